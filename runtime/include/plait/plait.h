@@ -1,0 +1,18 @@
+/* plait: messages and collectives over named meshes of processes.
+ *
+ * Throughout: options, strings and arrays of counts are read only during the call. A handle
+ * outlives the one it was made from, and may be freed with operations pending. Freeing NULL does
+ * nothing. Arguments that are refused change nothing. Any thread may call any function. */
+#ifndef PLAIT_PLAIT_H
+#define PLAIT_PLAIT_H
+
+#include <plait/collective.h>
+#include <plait/group.h>
+#include <plait/mesh.h>
+#include <plait/message.h>
+#include <plait/reduction.h>
+#include <plait/request.h>
+#include <plait/status.h>
+#include <plait/world.h>
+
+#endif

@@ -1,0 +1,27 @@
+RUNTIME_CPPFLAGS = $(PUBLIC_CPPFLAGS) -I$(srcdir)/runtime
+
+# What a program built on the public headers links with.
+PLAIT_LIBS = libplait.la libplait-transport.la
+
+plaitinclude_HEADERS += \
+	%D%/include/plait/collective.h \
+	%D%/include/plait/group.h \
+	%D%/include/plait/mesh.h \
+	%D%/include/plait/message.h \
+	%D%/include/plait/plait.h \
+	%D%/include/plait/reduction.h \
+	%D%/include/plait/world.h
+
+lib_LTLIBRARIES += libplait.la
+libplait_la_SOURCES =
+libplait_la_CPPFLAGS = $(RUNTIME_CPPFLAGS) $(PMIX_CFLAGS)
+libplait_la_CFLAGS = $(LIBRARY_CFLAGS)
+libplait_la_LIBADD = libplait-transport.la $(PMIX_LIBS) -lm
+libplait_la_LDFLAGS = -version-info 0:0:0
+
+include %D%/world/local.mk
+include %D%/group/local.mk
+include %D%/mesh/local.mk
+include %D%/collective/local.mk
+include %D%/collective/kernel/local.mk
+include %D%/cli/local.mk

@@ -1,0 +1,108 @@
+/* For a library that builds operations of its own on a worker, as libplait does: it shares the
+ * worker's lock, progress loop, requests and error reporting, and reaches peers' memory directly.
+ * Functions marked "held" need the worker held, as it is in every hook and callback. */
+#ifndef PLAIT_LAYER_H
+#define PLAIT_LAYER_H
+
+#include <plait/transport.h>
+
+PLAIT_BEGIN_DECLS
+
+#define PLAIT_PRINTF(string, first) __attribute__((format(printf, string, first)))
+
+/* Errors and logging */
+
+enum { PLAIT_ERROR_BYTES = 512 };
+
+/* Reports a failure to the caller: sets plait_last_error, applies the `errors` setting, and returns
+ * `status`. `worker` may be NULL. */
+PLAIT_API __attribute__((cold)) plait_status plait_fail(const plait_worker *worker,
+                                                        plait_status status, const char *format,
+                                                        ...) PLAIT_PRINTF(3, 4);
+PLAIT_API void plait_log(const plait_worker *worker, plait_log_level level, const char *format, ...)
+    PLAIT_PRINTF(3, 4);
+
+/* Copies a struct that begins with its size into this version's, of `known` bytes. Fields that the
+ * caller lacks become zero; fields that we lack must be zero. `what` names the type in errors. */
+PLAIT_API plait_status plait_struct_read(const plait_worker *worker, const char *what,
+                                         const void *given, void *copy, size_t known);
+/* Checks and copies options, which may be NULL. Refuses flags outside `flags`, and clears
+ * `*options->request` so that every later failure leaves it NULL. */
+PLAIT_API plait_status plait_options_read(const plait_worker *worker, const plait_options *options,
+                                          uint64_t flags, plait_options *copy);
+
+/* The lock. It nests. */
+
+PLAIT_API void plait_worker_hold(plait_worker *worker);
+PLAIT_API void plait_worker_release(plait_worker *worker);
+
+/* Hooks; any may be NULL. */
+typedef struct plait_layer {
+    size_t size PLAIT_ZERO;
+    /* Advances the layer's operations, and returns 0 if none moved. `background` is set on the
+     * worker's own thread. Called only after plait_worker_set_busy(true). */
+    unsigned (*progress)(void *context, bool background) PLAIT_ZERO;
+    /* The worker has been waiting for a while, and will sleep after one more progress if
+     * `sleeping` is set. The time to check on peers, and to ask them for plait_endpoint_wake. */
+    void (*stalled)(void *context, bool sleeping) PLAIT_ZERO;
+    /* Asked about receives from any peer once some peer has gone. Returns a gone peer to fail them
+     * with, or NULL to let them wait. */
+    plait_endpoint *(*missing_sender)(void *context, uint64_t label_context)PLAIT_ZERO;
+    /* Ends the process for `errors=fatal`; the message has been logged. */
+    void (*fatal)(void *context) PLAIT_ZERO;
+    void *context PLAIT_ZERO;
+} plait_layer;
+
+PLAIT_API plait_status plait_worker_set_layer(plait_worker *worker, const plait_layer *layer);
+/* Held. Whether the layer has operations in flight. */
+PLAIT_API void plait_worker_set_busy(plait_worker *worker, bool busy);
+/* Whether more processes want this one's cores than there are. A crowded worker yields rather than
+ * spins. */
+PLAIT_API void plait_worker_set_crowded(plait_worker *worker, bool crowded);
+/* Held. How many times a waiter may poll before it should call plait_wait: 0 when crowded, or when
+ * the worker is due for progress. */
+PLAIT_API unsigned plait_worker_spin_allowance(plait_worker *worker);
+/* Held. Whether this thread is inside a callback or hook, where it must not block. */
+PLAIT_API bool plait_worker_in_callback(const plait_worker *worker);
+
+/* Requests of the layer's own */
+
+/* A timeout or plait_cancel wants the operation withdrawn; `status` says which. At most once. */
+typedef void plait_withdraw(void *operation, plait_status status);
+
+/* Held. `timeout` is as in the options. The request is waited for like any other. */
+PLAIT_API plait_status plait_request_create(plait_worker *worker, double timeout,
+                                            plait_withdraw *withdraw, void *operation,
+                                            plait_request **request);
+/* Held. `message` is copied, and may be NULL on success. */
+PLAIT_API void plait_request_complete(plait_request *request, plait_status status,
+                                      const char *message);
+/* Held. Makes sleeping threads look again, after a change that completes no request. */
+PLAIT_API void plait_worker_notify(plait_worker *worker);
+/* A request that has succeeded already, for an operation that finishes within its call. */
+PLAIT_API plait_request *plait_request_finished(void);
+
+/* Shared memory */
+
+/* Like plait_worker_alloc, but page-aligned, zeroed, and backed only where it is touched. */
+PLAIT_API plait_status plait_worker_reserve(plait_worker *worker, size_t bytes, void **memory);
+/* Held. Whether the range lies in the worker's shared memory, and at which offset. */
+PLAIT_API bool plait_worker_locate(const plait_worker *worker, const void *memory, size_t bytes,
+                                   uint64_t *offset);
+/* Whether two workers are on one machine, where they can share memory. */
+PLAIT_API bool plait_address_same_machine(const plait_address *a, const plait_address *b);
+
+/* Held. Starts connecting if nothing has yet, so that the peer's death will be noticed. */
+PLAIT_API plait_peer_state plait_endpoint_connect(plait_endpoint *endpoint);
+/* Held. Why a peer that has gone did, as a sentence with its name; "" otherwise. */
+PLAIT_API const char *plait_endpoint_failure(const plait_endpoint *endpoint);
+/* Held. A range of the peer's shared memory, or NULL if the peer was never connected or the range
+ * cannot be mapped. It stays valid after the peer has gone, until the endpoint is closed or
+ * connects anew. */
+PLAIT_API void *plait_endpoint_map(plait_endpoint *endpoint, uint64_t offset, size_t bytes);
+/* Held. Wakes the peer if it sleeps, after a store to shared memory that it waits for. */
+PLAIT_API void plait_endpoint_wake(plait_endpoint *endpoint);
+
+PLAIT_END_DECLS
+
+#endif

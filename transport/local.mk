@@ -1,0 +1,21 @@
+plaitinclude_HEADERS += \
+	%D%/include/plait/active.h \
+	%D%/include/plait/envelope.h \
+	%D%/include/plait/layer.h \
+	%D%/include/plait/request.h \
+	%D%/include/plait/settings.h \
+	%D%/include/plait/status.h \
+	%D%/include/plait/tagged.h \
+	%D%/include/plait/transport.h \
+	%D%/include/plait/worker.h
+
+lib_LTLIBRARIES += libplait-transport.la
+libplait_transport_la_SOURCES =
+libplait_transport_la_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/%D%/include -I$(srcdir)/%D%
+libplait_transport_la_CFLAGS = $(LIBRARY_CFLAGS)
+libplait_transport_la_LIBADD = -lm
+libplait_transport_la_LDFLAGS = -version-info 0:0:0
+
+include %D%/core/local.mk
+include %D%/memory/local.mk
+include %D%/shm/local.mk
