@@ -1,0 +1,5 @@
+include %D%/embed/local.mk
+if RUNTIME
+include %D%/hello/local.mk
+include %D%/poisson/local.mk
+endif
