@@ -2,10 +2,20 @@
 ACLOCAL_AMFLAGS = -I m4
 
 PUBLIC_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/transport/include -I$(srcdir)/runtime/include
-AM_CPPFLAGS = $(PUBLIC_CPPFLAGS)
-AM_CFLAGS = -std=c11 -pthread $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
-AM_CXXFLAGS = -std=c++17 -pthread $(WARNINGS)
+AM_CPPFLAGS = $(PUBLIC_CPPFLAGS) -I$(srcdir)/tests $(CMOCKA_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread $(SANITIZER_FLAGS) $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
+AM_CXXFLAGS = -std=c++17 -pthread $(SANITIZER_FLAGS) $(WARNINGS)
 LIBRARY_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-plt -fno-semantic-interposition
+
+# By default a program runs from the build tree, without a libtool wrapper. One that is installed
+# sets its _LDFLAGS to $(RELOCATABLE).
+AM_LDFLAGS = -no-install
+RELOCATABLE =
+if RUNTIME
+LDADD = $(PLAIT_LIBS) -lm
+else
+LDADD = libplait-transport.la -lm
+endif
 
 plaitincludedir = $(includedir)/plait
 plaitinclude_HEADERS =

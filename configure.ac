@@ -21,6 +21,17 @@ AC_ARG_ENABLE([runtime],
 AC_ARG_ENABLE([werror],
     [AS_HELP_STRING([--enable-werror], [make compiler warnings fatal])],
     [], [enable_werror=no])
+AC_ARG_ENABLE([sanitizer],
+    [AS_HELP_STRING([--enable-sanitizer=KIND], [build with `address' (ASan and UBSan) or `thread'])],
+    [], [enable_sanitizer=no])
+
+AS_CASE([$enable_sanitizer],
+    [no], [SANITIZER= SANITIZER_FLAGS=],
+    [address], [SANITIZER=address SANITIZER_FLAGS="-fsanitize=address,undefined -fno-omit-frame-pointer"],
+    [thread], [SANITIZER=thread SANITIZER_FLAGS=-fsanitize=thread],
+    [AC_MSG_ERROR([--enable-sanitizer takes `address' or `thread', not `$enable_sanitizer'])])
+AC_SUBST([SANITIZER])
+AC_SUBST([SANITIZER_FLAGS])
 
 WARNINGS="-Wall -Wextra -Wshadow"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])

@@ -1,3 +1,32 @@
+# tests/support/README.md says how to add a test.
+SLOW_TESTS =
+
+# For a test that includes or compiles the libraries' private files.
+INTERNAL_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/transport -I$(srcdir)/runtime
+
+TEST_EXTENSIONS = .sh
+LOG_COMPILER = $(srcdir)/%D%/support/run-test
+SH_LOG_COMPILER = $(LOG_COMPILER) bash
+AM_TESTS_ENVIRONMENT = export TEST_SOURCE='$(abs_srcdir)' TEST_BUILD='$(abs_builddir)' \
+	TEST_SANITIZER='$(SANITIZER)' CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE_COMMAND)' \
+	PKG_CONFIG='$(PKG_CONFIG)';
+
+.PHONY: check-slow
+check-slow:
+	@TEST_TIME_LIMIT=$${TEST_TIME_LIMIT:-600} $(MAKE) $(AM_MAKEFLAGS) check \
+		TESTS='$(SLOW_TESTS)' TEST_SUITE_LOG=test-suite-slow.log
+
+TESTS += %D%/support/harness.sh
+EXTRA_DIST += \
+	%D%/support/README.md \
+	%D%/support/check.h \
+	%D%/support/harness.sh \
+	%D%/support/lib.sh \
+	%D%/support/pattern.h \
+	%D%/support/random.h \
+	%D%/support/run-test \
+	%D%/support/unit.h
+
 include %D%/transport/local.mk
 if RUNTIME
 include %D%/runtime/world/local.mk
