@@ -1,0 +1,8 @@
+libplait_la_SOURCES += \
+	%D%/bootstrap.c \
+	%D%/bootstrap.h \
+	%D%/pmix_client.c \
+	%D%/pmix_client.h
+
+# The connection to the launcher lasts as long as the process, so dlclose must not unload its code.
+libplait_la_LDFLAGS += -Wl,-z,nodelete
