@@ -3,19 +3,29 @@ ACLOCAL_AMFLAGS = -I m4
 
 PUBLIC_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/transport/include -I$(srcdir)/runtime/include
 AM_CPPFLAGS = $(PUBLIC_CPPFLAGS) -I$(srcdir)/tests $(CMOCKA_CFLAGS)
-AM_CFLAGS = -std=c11 -pthread $(SANITIZER_FLAGS) $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
-AM_CXXFLAGS = -std=c++17 -pthread $(SANITIZER_FLAGS) $(WARNINGS)
+AM_CFLAGS = -std=c11 -pthread $(SANITIZER_FLAGS) $(WARNINGS)
 LIBRARY_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-plt -fno-semantic-interposition
 
-# By default a program runs from the build tree, without a libtool wrapper. One that is installed
-# sets its _LDFLAGS to $(RELOCATABLE).
+# A program links with the libraries and runs from the build tree, without a libtool wrapper.
 AM_LDFLAGS = -no-install
-RELOCATABLE =
 if RUNTIME
 LDADD = $(PLAIT_LIBS) -lm
 else
 LDADD = libplait-transport.la -lm
 endif
+
+# What is installed finds the rest by relative paths, so the prefix can be moved. An installed
+# program sets its _LDFLAGS to $(RELOCATABLE) in bindir, or $(RELOCATABLE_LIBEXEC) in pkglibexecdir.
+relative = realpath --canonicalize-missing --no-symlinks --relative-to
+RELOCATABLE = -Wl,-rpath,'$$ORIGIN'/`$(relative) '$(bindir)' '$(libdir)'`
+RELOCATABLE_LIBEXEC = -Wl,-rpath,'$$ORIGIN'/`$(relative) '$(pkglibexecdir)' '$(libdir)'`
+
+SUFFIXES = .pc.in .pc
+.pc.in.pc:
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@version[@]|$(VERSION)|' \
+		-e "s|@prefix[@]|`$(relative) '$(pkgconfigdir)' '$(prefix)'`|" \
+		-e "s|@libdir[@]|`$(relative) '$(prefix)' '$(libdir)'`|" \
+		-e "s|@includedir[@]|`$(relative) '$(prefix)' '$(includedir)'`|" $< >$@
 
 plaitincludedir = $(includedir)/plait
 plaitinclude_HEADERS =
@@ -28,8 +38,8 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 pkgconfig_DATA =
 TESTS =
-EXTRA_DIST =
-CLEANFILES =
+EXTRA_DIST = .clang-format .clang-tidy .shellcheckrc dev scripts
+CLEANFILES = $(pkgconfig_DATA)
 
 include transport/local.mk
 if RUNTIME
@@ -38,3 +48,5 @@ include bench/local.mk
 endif
 include examples/local.mk
 include tests/local.mk
+
+$(pkgconfig_DATA): Makefile

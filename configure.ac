@@ -7,13 +7,8 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.15 foreign subdir-objects -Wall -Werror])
 AM_SILENT_RULES([yes])
 
-: "${CFLAGS=-O2 -g}"
-AC_PROG_CC
-AC_PROG_CXX
-AM_PROG_AR
-LT_INIT([disable-static])
-PKG_PROG_PKG_CONFIG
-PKG_INSTALLDIR
+AC_CANONICAL_HOST
+AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([plait runs on Linux only, not on $host_os])])
 
 AC_ARG_ENABLE([runtime],
     [AS_HELP_STRING([--disable-runtime], [build libplait-transport alone, without PMIx])],
@@ -21,32 +16,46 @@ AC_ARG_ENABLE([runtime],
 AC_ARG_ENABLE([werror],
     [AS_HELP_STRING([--enable-werror], [make compiler warnings fatal])],
     [], [enable_werror=no])
-AC_ARG_ENABLE([sanitizer],
-    [AS_HELP_STRING([--enable-sanitizer=KIND], [build with `address' (ASan and UBSan) or `thread'])],
-    [], [enable_sanitizer=no])
+AC_ARG_WITH([mpi],
+    [AS_HELP_STRING([--without-mpi], [leave out the benchmark and the tests that use Open MPI])],
+    [], [with_mpi=auto])
+PLAIT_SANITIZER
 
-AS_CASE([$enable_sanitizer],
-    [no], [SANITIZER= SANITIZER_FLAGS=],
-    [address], [SANITIZER=address SANITIZER_FLAGS="-fsanitize=address,undefined -fno-omit-frame-pointer"],
-    [thread], [SANITIZER=thread SANITIZER_FLAGS=-fsanitize=thread],
-    [AC_MSG_ERROR([--enable-sanitizer takes `address' or `thread', not `$enable_sanitizer'])])
-AC_SUBST([SANITIZER])
-AC_SUBST([SANITIZER_FLAGS])
+dnl Tools
 
-WARNINGS="-Wall -Wextra -Wshadow"
+: "${CFLAGS=-O2 -g}"
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+AC_ARG_VAR([CXX], [C++ compiler, for the tests of the public headers])
+AC_CHECK_TOOLS([CXX], [g++ clang++ c++], [c++])
+m4_ifndef([PKG_INSTALLDIR], [m4_fatal([pkg-config's macros are missing: install pkgconf])])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+WARNINGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
+AC_MSG_CHECKING([for __builtin_thread_pointer])
 AC_LINK_IFELSE([AC_LANG_PROGRAM([], [return !__builtin_thread_pointer();])],
-    [AC_DEFINE([HAVE_THREAD_POINTER], [1], [Whether __builtin_thread_pointer works.])])
+    [AC_MSG_RESULT([yes])
+     AC_DEFINE([HAVE_THREAD_POINTER], [1], [Whether __builtin_thread_pointer works.])],
+    [AC_MSG_RESULT([no])])
 
+dnl Libraries
+
+have_mpi=no
 AS_IF([test "$enable_runtime" = yes], [
-    PKG_CHECK_MODULES([PMIX], [pmix >= 4.2])
-    PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0])
-    PKG_CHECK_MODULES([JANSSON], [jansson])
+    PLAIT_RUNTIME_NEEDS([PMIX], [pmix >= 4.2], [libpmix-dev], [pmix-devel])
+    PLAIT_RUNTIME_NEEDS([HWLOC], [hwloc >= 2.0], [libhwloc-dev], [hwloc-devel])
+    PLAIT_RUNTIME_NEEDS([JANSSON], [jansson], [libjansson-dev], [jansson-devel])
+    AS_IF([test "$with_mpi" != no], [PKG_CHECK_MODULES([MPI], [ompi-c], [have_mpi=yes], [:])])
+    AS_IF([test "$with_mpi,$have_mpi" = yes,no],
+        [AC_MSG_ERROR([--with-mpi needs Open MPI's ompi-c.pc: install libopenmpi-dev (Debian,
+Ubuntu) or openmpi-devel (Fedora, RHEL), or add its folder to PKG_CONFIG_PATH.])])
 ])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
-PKG_CHECK_MODULES([MPI], [ompi-c], [have_mpi=yes], [have_mpi=no])
 
 AM_CONDITIONAL([RUNTIME], [test "$enable_runtime" = yes])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
@@ -54,3 +63,9 @@ AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+
+AC_MSG_NOTICE([plait $PACKAGE_VERSION is ready for make.
+    prefix:                        $prefix
+    libplait and the command:      $enable_runtime
+    Open MPI, to compare against:  $have_mpi
+    cmocka, for make check:        $have_cmocka])

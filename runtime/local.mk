@@ -17,7 +17,12 @@ libplait_la_SOURCES =
 libplait_la_CPPFLAGS = $(RUNTIME_CPPFLAGS) $(PMIX_CFLAGS)
 libplait_la_CFLAGS = $(LIBRARY_CFLAGS)
 libplait_la_LIBADD = libplait-transport.la $(PMIX_LIBS) -lm
-libplait_la_LDFLAGS = -version-info 0:0:0
+libplait_la_LDFLAGS = -version-info 0:0:0 -Wl,-rpath,'$$ORIGIN' \
+	-Wl,--version-script=$(srcdir)/%D%/libplait.map
+EXTRA_libplait_la_DEPENDENCIES = %D%/libplait.map
+
+pkgconfig_DATA += %D%/plait.pc
+EXTRA_DIST += %D%/libplait.map %D%/plait.pc.in
 
 include %D%/world/local.mk
 include %D%/group/local.mk

@@ -11,7 +11,7 @@ AM_TESTS_ENVIRONMENT = export TEST_SOURCE='$(abs_srcdir)' TEST_BUILD='$(abs_buil
 	TEST_SANITIZER='$(SANITIZER)' CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE_COMMAND)' \
 	PKG_CONFIG='$(PKG_CONFIG)';
 
-.PHONY: check-slow
+.PHONY: check-slow test-programs
 check-slow:
 	@TEST_TIME_LIMIT=$${TEST_TIME_LIMIT:-600} $(MAKE) $(AM_MAKEFLAGS) check \
 		TESTS='$(SLOW_TESTS)' TEST_SUITE_LOG=test-suite-slow.log
@@ -37,3 +37,5 @@ include %D%/runtime/collective/local.mk
 include %D%/runtime/cli/local.mk
 include %D%/bench/local.mk
 endif
+
+test-programs: $(check_LTLIBRARIES) $(check_PROGRAMS)

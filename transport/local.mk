@@ -14,7 +14,12 @@ libplait_transport_la_SOURCES =
 libplait_transport_la_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/%D%/include -I$(srcdir)/%D%
 libplait_transport_la_CFLAGS = $(LIBRARY_CFLAGS)
 libplait_transport_la_LIBADD = -lm
-libplait_transport_la_LDFLAGS = -version-info 0:0:0
+libplait_transport_la_LDFLAGS = -version-info 0:0:0 \
+	-Wl,--version-script=$(srcdir)/%D%/libplait-transport.map
+EXTRA_libplait_transport_la_DEPENDENCIES = %D%/libplait-transport.map
+
+pkgconfig_DATA += %D%/plait-transport.pc
+EXTRA_DIST += %D%/libplait-transport.map %D%/plait-transport.pc.in
 
 include %D%/core/local.mk
 include %D%/memory/local.mk

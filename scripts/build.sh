@@ -1,0 +1,60 @@
+# The builds that ./dev keeps, each in build/NAME.
+
+JOBS=${JOBS:-$(nproc)}
+
+# logged FILE COMMAND...: keeps the command's output in the file, and shows it only on failure.
+logged() {
+    local log=$1
+    shift
+    mkdir -p "$(dirname "$log")"
+    "$@" &>"$log" && return
+    tail -n 100 "$log" >&2
+    say "all of that output is in $log" >&2
+    return 1
+}
+
+configure_arguments() {
+    case $1 in
+    release) ;;
+    gcc) printf '%s\n' CC=gcc CXX=g++ --enable-werror ;;
+    clang) printf '%s\n' CC=clang CXX=clang++ --enable-werror ;;
+    asan) printf '%s\n' CC=gcc 'CFLAGS=-O1 -g' --enable-sanitizer=address ;;
+    tsan) printf '%s\n' CC=gcc 'CFLAGS=-O1 -g' --enable-sanitizer=thread ;;
+    esac
+}
+
+# Make notices changed sources, but not a moved checkout or a library that was installed since.
+circumstances() {
+    pwd
+    configure_arguments "$1"
+    missing test mpi | sed -n '/ library /p'
+}
+
+configure() {
+    local tree=build/$1 arguments
+    [[ $PWD =~ ^[[:alnum:]/._+@~=-]+$ ]] ||
+        die "libtool cannot build in '$PWD': use a path without spaces or shell characters"
+    if [[ ! -f configure || ! -f Makefile.in ]]; then
+        logged build/autoreconf.log autoreconf --install || return
+    fi
+    [[ -f $tree/circumstances && $(<"$tree/circumstances") == "$(circumstances "$1")" ]] && return
+
+    rm -rf "$tree"
+    mapfile -t arguments < <(configure_arguments "$1")
+    logged "$tree/configure.log" env -C "$tree" ../../configure "${arguments[@]}" || return
+    circumstances "$1" >"$tree/circumstances"
+}
+
+# make_in NAME [ARGUMENT...]
+make_in() {
+    local flags=()
+    # shellcheck disable=SC2016 # make expands it, so clang notes each command for clang-tidy
+    [[ $1 != clang ]] || flags=('CPPFLAGS=-MJ$@.json')
+    make --directory "build/$1" --no-print-directory "${flags[@]}" "${@:2}"
+}
+
+# build NAME [TARGET...]
+build() {
+    say "building in build/$1"
+    configure "$1" && logged "build/$1/make.log" make_in "$1" --jobs "$JOBS" "${@:2}"
+}

@@ -1,0 +1,53 @@
+# Formatting and static checks.
+
+sources() {
+    find .ci bench dev examples runtime scripts tests transport -type f | sort
+}
+
+# These two filter a list of files.
+c_files() {
+    sed -En '/\.(c|cpp|h)$/p'
+}
+
+shell_files() {
+    local file
+    while read -r file; do
+        if [[ $file == *.sh ]] || grep -qIm 1 '^#!/bin/\(ba\)\?sh$' "$file"; then
+            echo "$file"
+        fi
+    done
+}
+
+format() {
+    sources | c_files | xargs clang-format -i
+}
+
+# Joins what clang noted while it built. A file that was compiled twice is listed once.
+write_compile_commands() {
+    {
+        echo '['
+        find build/clang -name '*o.json' -print0 | sort -z | xargs -0 cat | awk -F '"' '!seen[$8]++'
+        echo ']'
+    } >build/clang/compile_commands.json
+}
+
+tidy() {
+    build clang all test-programs </dev/null || return
+    write_compile_commands
+    say "running clang-tidy"
+    c_files | sed '/\.h$/d' | xargs -r -n 1 -P "$JOBS" clang-tidy -p build/clang --quiet 2>&1 |
+        sed -E '/^[0-9]+ warnings? generated/d'
+}
+
+# lint [FILE...]
+lint() {
+    local files
+    if (($#)); then
+        files=$(ls -d -- "$@") || die "name files from the top of the checkout"
+    else
+        files=$(sources)
+    fi
+    check clang-format xargs -r clang-format --dry-run --Werror < <(c_files <<<"$files")
+    check shellcheck xargs -r shellcheck < <(shell_files <<<"$files")
+    check clang-tidy tidy <<<"$files"
+}
