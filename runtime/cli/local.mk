@@ -1,0 +1,34 @@
+# Installed programs find each other, and the libraries, by relative paths, so a prefix can move.
+BIN_TO_PKGLIBEXEC = $$(realpath -sm --relative-to='$(bindir)' '$(pkglibexecdir)')
+
+bin_PROGRAMS += plait
+plait_SOURCES = \
+	%D%/cli.c \
+	%D%/cli.h \
+	%D%/companion.c \
+	%D%/main.c \
+	%D%/run/binding.c \
+	%D%/run/binding.h \
+	%D%/run/descendants.c \
+	%D%/run/descendants.h \
+	%D%/run/description.c \
+	%D%/run/description.h \
+	%D%/run/environment.c \
+	%D%/run/environment.h \
+	%D%/run/job.c \
+	%D%/run/job.h \
+	%D%/run/labels.c \
+	%D%/run/labels.h \
+	%D%/run/outcome.c \
+	%D%/run/outcome.h \
+	%D%/run/plan.c \
+	%D%/run/plan.h \
+	%D%/run/ranks.c \
+	%D%/run/ranks.h \
+	%D%/run/run.c \
+	%D%/run/server.c \
+	%D%/run/server.h
+plait_CPPFLAGS = $(RUNTIME_CPPFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) \
+	-DBIN_TO_PKGLIBEXEC="\"$(BIN_TO_PKGLIBEXEC)\""
+plait_LDADD = $(PMIX_LIBS) $(HWLOC_LIBS) -lutil
+plait_LDFLAGS = $(RELOCATABLE)

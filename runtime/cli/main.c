@@ -1,0 +1,72 @@
+/* The `plait` command: picks the subcommand. */
+#include "config.h"
+
+#include "cli/cli.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct command {
+    const char *name;
+    const char *summary;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"run", "start a job's ranks on this machine", command_run},
+    {"bench", "measure messages and collectives", command_bench},
+    {"info", "show the build, the transports and the settings", command_info},
+};
+enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
+
+static void print_usage(FILE *to)
+{
+    fputs("usage: plait COMMAND [ARGUMENT...]\n"
+          "       plait --help | --version\n\n",
+          to);
+    for (size_t i = 0; i < COMMAND_COUNT; i++)
+        fprintf(to, "  %-7s %s\n", commands[i].name, commands[i].summary);
+    fputs("\n'plait COMMAND --help' describes a command.\n", to);
+}
+
+static const struct command *find_command(const char *name)
+{
+    struct guess guess = {.word = name};
+    for (size_t i = 0; i < COMMAND_COUNT; i++) {
+        if (strcmp(name, commands[i].name) == 0)
+            return &commands[i];
+        guess_offer(&guess, commands[i].name);
+    }
+    guess_offer(&guess, "--help");
+    guess_offer(&guess, "--version");
+    if (guess.name)
+        die(EXIT_USAGE, "there is no command '%s'; did you mean '%s'?", name, guess.name);
+    die(EXIT_USAGE, "there is no command '%s'; see 'plait --help'", name);
+}
+
+static bool asks_for_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+}
+
+static int help(char *topic)
+{
+    if (topic)
+        return find_command(topic)->run(2, (char *[]){topic, "--help", NULL});
+    print_usage(stdout);
+    return finish_output();
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_USAGE;
+    }
+    if (asks_for_help(argv[1]))
+        return help(argv[2]);
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("plait " PACKAGE_VERSION);
+        return finish_output();
+    }
+    return find_command(argv[1])->run(argc - 1, argv + 1);
+}

@@ -1,0 +1,23 @@
+/* Which processors each rank runs on. */
+#ifndef PLAIT_CLI_RUN_BINDING_H
+#define PLAIT_CLI_RUN_BINDING_H
+
+#include "cli/run/plan.h"
+
+#include <hwloc.h>
+
+struct binding {
+    hwloc_topology_t topology;
+    hwloc_cpuset_t *cpus; /* for each rank; NULL if the ranks are not bound */
+    int ranks;
+    bool crowded; /* more ranks than processors */
+};
+
+/* Only ever narrows the set that the command itself may use. Dies on failure. */
+void binding_plan(struct binding *binding, const struct plan *plan);
+void binding_free(struct binding *binding);
+
+/* Moves a process, if its rank is bound. */
+void binding_apply(const struct binding *binding, int rank, pid_t pid);
+
+#endif

@@ -1,0 +1,256 @@
+#include "cli/run/job.h"
+
+#include "cli/cli.h"
+#include "cli/run/descendants.h"
+#include "cli/run/environment.h"
+#include "cli/run/outcome.h"
+#include "cli/run/ranks.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+/* How long what the ranks leave behind, such as a `tee`, has to finish by itself. */
+enum { LINGER_MILLISECONDS = 500 };
+
+/* Each phase but the first lasts until the deadline, or until no process is left. */
+enum phase { RUNNING, LINGERING, TERMINATING, KILLED };
+
+struct job {
+    const struct plan *plan;
+    struct ranks_setup setup;
+    struct rank *ranks;
+    int running;
+    int signals;
+    enum phase phase;
+    long long deadline; /* milliseconds */
+    bool interrupted;
+    struct outcome outcome;
+    bool reported;
+};
+
+static long long now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000LL + time.tv_nsec / 1000000;
+}
+
+static void signal_ranks(const struct job *job, int signal, bool whole_groups)
+{
+    for (int rank = 0; rank < job->plan->ranks; rank++)
+        if (job->ranks[rank].pid)
+            kill(whole_groups ? -job->ranks[rank].pid : job->ranks[rank].pid, signal);
+}
+
+static void signal_everything(const struct job *job, int signal)
+{
+    if (!descendants_signal(signal))
+        signal_ranks(job, signal, true);
+}
+
+/* The processes stand still until all have the signal, so none takes another's end for a fault. */
+static void terminate(struct job *job)
+{
+    if (job->phase >= TERMINATING)
+        return;
+    signal_everything(job, SIGSTOP);
+    signal_everything(job, SIGTERM);
+    signal_everything(job, SIGCONT);
+    job->phase = TERMINATING;
+    job->deadline = now() + (long long)(job->plan->grace * 1000);
+}
+
+static void kill_everything(struct job *job)
+{
+    signal_everything(job, SIGSTOP);
+    signal_everything(job, SIGKILL);
+    job->phase = KILLED;
+}
+
+static void record(struct job *job, struct outcome outcome)
+{
+    if (job->outcome.kind == OUTCOME_SUCCESS || outcome_explains(outcome, job->outcome)) {
+        job->outcome = outcome;
+        job->reported = false;
+    }
+}
+
+/* For a failure that the job outlives. It is told at once, and its place as the first is kept. */
+static void tolerate(struct job *job, struct outcome outcome)
+{
+    outcome_report(outcome, job->plan);
+    if (job->outcome.kind == OUTCOME_SUCCESS) {
+        job->outcome = outcome;
+        job->reported = true;
+    }
+}
+
+static void read_aborts(struct job *job)
+{
+    struct abort_request request;
+    while (server_next_abort(&job->setup.server, &request)) {
+        struct outcome outcome = {OUTCOME_ABORTED, request.rank, request.status};
+        if (job->plan->keep_going && job->phase == RUNNING)
+            tolerate(job, outcome);
+        else
+            record(job, outcome);
+        terminate(job);
+    }
+}
+
+static void rank_ended(struct job *job, int rank, int wait_status)
+{
+    struct outcome outcome = outcome_of_rank(rank, wait_status, job->ranks[rank].exec_error);
+    job->ranks[rank].pid = 0;
+    job->running--;
+    read_aborts(job); /* its exit may be only the end of its abort */
+
+    bool bearable = job->plan->keep_going && outcome.kind != OUTCOME_NOT_STARTED;
+    if (outcome.kind != OUTCOME_SUCCESS && bearable && job->phase == RUNNING) {
+        tolerate(job, outcome);
+    } else if (outcome.kind != OUTCOME_SUCCESS) {
+        record(job, outcome);
+        terminate(job);
+    }
+    if (job->phase != RUNNING)
+        return;
+    if (job->running == 0) {
+        job->phase = LINGERING;
+        job->deadline = now() + LINGER_MILLISECONDS;
+    } else if (job->running == job->plan->ranks - 1) {
+        server_announce_exit(&job->setup.server, rank);
+    }
+}
+
+/* Reaps the child, or with -1 any, if it has ended. Returns what waitpid did. */
+static pid_t reap(struct job *job, pid_t child)
+{
+    int wait_status;
+    pid_t pid = waitpid(child, &wait_status, WNOHANG);
+    for (int rank = 0; pid > 0 && rank < job->plan->ranks; rank++)
+        if (job->ranks[rank].pid == pid)
+            rank_ended(job, rank, wait_status);
+    return pid;
+}
+
+static bool reap_all(struct job *job)
+{
+    pid_t pid;
+    do
+        pid = reap(job, -1);
+    while (pid > 0);
+    return pid < 0;
+}
+
+/* A second request, or the front's death, leaves no time for grace. */
+static void interrupt(struct job *job, int signal)
+{
+    bool orphaned = getppid() != job->setup.launch->front;
+    if (!orphaned)
+        record(job, (struct outcome){OUTCOME_INTERRUPTED, 0, signal});
+    if (orphaned || job->interrupted)
+        kill_everything(job);
+    else
+        terminate(job);
+    job->interrupted = true;
+}
+
+static void handle_signal(struct job *job, const struct signalfd_siginfo *info)
+{
+    int signal = (int)info->ssi_signo;
+    if (signal == SIGCHLD)
+        reap(job, (pid_t)info->ssi_pid); /* it names the first to end; waitpid keeps no order */
+    else if (signal == SIGUSR1 || signal == SIGUSR2)
+        signal_ranks(job, signal, false);
+    else if (signal == SIGTSTP || signal == SIGCONT)
+        signal_everything(job, signal == SIGTSTP ? SIGSTOP : SIGCONT);
+    else if (signal != SIGPIPE)
+        interrupt(job, signal);
+}
+
+/* Handles signals, and returns whether `other` is readable. */
+static bool await(struct job *job, int other, int milliseconds)
+{
+    struct pollfd polls[] = {{job->signals, POLLIN, 0}, {other, POLLIN, 0}};
+    poll(polls, 2, milliseconds);
+    struct signalfd_siginfo info;
+    while (read(job->signals, &info, sizeof info) == sizeof info)
+        handle_signal(job, &info);
+    return polls[1].revents != 0;
+}
+
+static int time_left(const struct job *job)
+{
+    long long left = job->deadline - now();
+    return job->phase == RUNNING ? -1 : (int)(left > 0 ? left : 0);
+}
+
+static void watch(struct job *job)
+{
+    do {
+        if (await(job, job->setup.server.aborts[0], time_left(job)))
+            read_aborts(job);
+        if (time_left(job) == 0)
+            (job->phase == LINGERING ? terminate : kill_everything)(job);
+    } while (job->phase != KILLED && !reap_all(job));
+    descendants_kill();
+    memset(job->ranks, 0, (size_t)job->plan->ranks * sizeof *job->ranks);
+}
+
+/* Waits for a slow reader as any program would, but only briefly once the user wants out. */
+static bool finish_labels(struct job *job)
+{
+    int finished = labels_finish(job->setup.labels);
+    for (bool last_chance = false; !last_chance;) {
+        last_chance = job->interrupted;
+        if (await(job, finished, last_chance ? LINGER_MILLISECONDS : -1))
+            break;
+    }
+    int error = labels_destroy(job->setup.labels);
+    if (error)
+        complain("cannot write the output: %s", strerror(error));
+    return !error;
+}
+
+static void start(struct job *job, const struct launch *launch)
+{
+    *job = (struct job){.plan = &launch->plan,
+                        .setup = {.launch = launch, .environment = environment_of_job()},
+                        .running = launch->plan.ranks,
+                        .signals = signalfd(-1, &launch->handled, SFD_CLOEXEC | SFD_NONBLOCK)};
+    if (job->signals < 0)
+        die(EXIT_FAILURE, "cannot start the job: %s", strerror(errno));
+    binding_plan(&job->setup.binding, job->plan);
+    server_start(&job->setup.server, job->plan, &job->setup.binding, launch->folder);
+    if (job->plan->label)
+        job->setup.labels = labels_create(job->plan->ranks);
+    job->ranks = ranks_start(&job->setup);
+}
+
+static void release(struct job *job)
+{
+    server_stop(&job->setup.server);
+    binding_free(&job->setup.binding);
+    environment_free(job->setup.environment);
+    ranks_free(job->ranks, job->plan->ranks);
+    close(job->signals);
+}
+
+int job_run(const struct launch *launch)
+{
+    struct job job;
+    start(&job, launch);
+    watch(&job);
+    bool output_whole = !job.setup.labels || finish_labels(&job);
+    if (!job.reported)
+        outcome_report(job.outcome, job.plan);
+    int status = outcome_status(job.outcome);
+    release(&job);
+    return status == 0 && !output_whole ? EXIT_FAILURE : status;
+}

@@ -1,0 +1,31 @@
+/* How a job ended, as an exit status and a line for the user. */
+#ifndef PLAIT_CLI_RUN_OUTCOME_H
+#define PLAIT_CLI_RUN_OUTCOME_H
+
+#include "cli/run/plan.h"
+
+enum outcome_kind {
+    OUTCOME_SUCCESS,
+    OUTCOME_EXITED,      /* `code` is the rank's exit status, */
+    OUTCOME_KILLED,      /* the signal that killed it, */
+    OUTCOME_ABORTED,     /* the status that it asked for, */
+    OUTCOME_NOT_STARTED, /* the errno from exec, */
+    OUTCOME_INTERRUPTED  /* or the signal that the command itself got */
+};
+
+struct outcome {
+    enum outcome_kind kind;
+    int rank;
+    int code;
+};
+
+struct outcome outcome_of_rank(int rank, int wait_status, int exec_error);
+
+/* Whether `later`, though seen second, is the likelier cause of `first`. */
+bool outcome_explains(struct outcome later, struct outcome first);
+
+int outcome_status(struct outcome outcome);
+/* Says nothing about a success. */
+void outcome_report(struct outcome outcome, const struct plan *plan);
+
+#endif

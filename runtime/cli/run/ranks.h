@@ -1,0 +1,29 @@
+/* The ranks' own processes. */
+#ifndef PLAIT_CLI_RUN_RANKS_H
+#define PLAIT_CLI_RUN_RANKS_H
+
+#include "cli/run/binding.h"
+#include "cli/run/job.h"
+#include "cli/run/labels.h"
+#include "cli/run/server.h"
+
+/* In memory that a new rank shares with us until it has executed its program. */
+struct rank {
+    pid_t pid;      /* 0 once it is reaped; also the id of its process group */
+    int exec_error; /* the errno, if the program could not be executed */
+};
+
+/* What a rank is made from. */
+struct ranks_setup {
+    const struct launch *launch;
+    char **environment;
+    struct binding binding;
+    struct server server;
+    struct labels *labels; /* NULL if ranks write to our own streams */
+};
+
+/* Dies on failure, before any program has run. */
+struct rank *ranks_start(struct ranks_setup *setup);
+void ranks_free(struct rank *ranks, int count);
+
+#endif

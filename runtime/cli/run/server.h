@@ -1,0 +1,33 @@
+/* The PMIx server through which the ranks find each other. PMIx allows one in a process. */
+#ifndef PLAIT_CLI_RUN_SERVER_H
+#define PLAIT_CLI_RUN_SERVER_H
+
+#include "cli/run/binding.h"
+#include "cli/run/plan.h"
+
+#include <pmix_common.h>
+
+struct server {
+    pmix_nspace_t job;
+    int aborts[2]; /* a pipe of struct abort_request, from PMIx's thread */
+};
+
+struct abort_request {
+    int rank;
+    int status;
+};
+
+/* Listens on loopback only, and keeps its files in `folder`. These two die on failure. */
+void server_start(struct server *server, const struct plan *plan, const struct binding *binding,
+                  const char *folder);
+/* Expects a rank, and adds the way to the server to its variables. */
+void server_admit(struct server *server, int rank, char ***environment);
+
+/* Never blocks; `server->aborts[0]` is readable while there is one. */
+bool server_next_abort(struct server *server, struct abort_request *request);
+/* Tells the ranks, now or when they join, that no fence over the whole job can succeed any more. */
+void server_announce_exit(struct server *server, int rank);
+
+void server_stop(struct server *server);
+
+#endif
