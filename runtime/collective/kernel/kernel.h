@@ -1,7 +1,8 @@
 /* The arithmetic of built-in reductions, for each instruction set.
  *
  * Every set gives the same bits, NaNs included, whatever the alignment or the length. No pointer
- * needs any alignment. */
+ * needs any alignment. To that end a fold returns every NaN as the positive, quiet one without a
+ * payload, and orders -0 before +0. So each operation commutes, bit for bit. */
 #ifndef PLAIT_COLLECTIVE_KERNEL_H
 #define PLAIT_COLLECTIVE_KERNEL_H
 
@@ -10,13 +11,14 @@
 enum { DTYPE_COUNT = PLAIT_FLOAT64 + 1, BUILTIN_OP_COUNT = PLAIT_BXOR + 1 };
 
 /* dst[i] = (((src[0][i] OP src[1][i]) OP src[2][i]) ...), over `sources` >= 1 operands, in one pass
- * over `dst`. 16-bit floats accumulate in 32 bits and are rounded once. PLAIT_AVG sums, then divides
- * by `divisor`; the other operations ignore it. If `copy` is not NULL, it gets the result too.
- * `dst` and `copy` may each equal any one of the sources, but overlap none in another way. */
+ * over `dst` (two for an integer average). 16-bit floats accumulate in 32 bits and are rounded
+ * once. PLAIT_AVG sums, then divides by `divisor` >= 1; the other operations ignore it. If `copy`
+ * is not NULL, it gets the result too. `dst` and `copy` may each equal any one of the sources, but
+ * overlap none in another way. */
 typedef void fold_kernel(void *dst, void *copy, const void *const *src, size_t sources,
                          size_t count, size_t divisor);
 
-/* Between a 16-bit float and float32. Narrowing rounds to nearest even. */
+/* Between a 16-bit float and float32. Narrowing rounds to nearest even. A NaN stays one. */
 typedef void convert_kernel(void *dst, const void *src, size_t count);
 
 struct kernels {
