@@ -8,7 +8,8 @@ TEST_EXTENSIONS = .sh
 LOG_COMPILER = $(srcdir)/%D%/support/run-test
 SH_LOG_COMPILER = $(LOG_COMPILER) bash
 AM_TESTS_ENVIRONMENT = export TEST_SOURCE='$(abs_srcdir)' TEST_BUILD='$(abs_builddir)' \
-	TEST_SANITIZER='$(SANITIZER)' CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE_COMMAND)' \
+	TEST_SANITIZER='$(SANITIZER)' TEST_SANITIZER_FLAGS='$(SANITIZER_FLAGS)' \
+	CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE_COMMAND)' \
 	PKG_CONFIG='$(PKG_CONFIG)';
 
 .PHONY: check-slow test-programs
@@ -27,6 +28,7 @@ EXTRA_DIST += \
 	%D%/support/run-test \
 	%D%/support/unit.h
 
+include %D%/install/local.mk
 include %D%/transport/local.mk
 if RUNTIME
 include %D%/runtime/world/local.mk

@@ -1,0 +1,81 @@
+#!/bin/bash
+# ./dev says what it needs, and counts honestly. It runs here as a copy, on a PATH that holds no
+# compiler and only a stand-in for apt-get.
+. "$TEST_SOURCE/tests/support/lib.sh"
+
+mkdir checkout bin
+cp -r "$TEST_SOURCE"/{dev,scripts} checkout
+ln -s checkout/dev link
+for tool in cat cut dirname env find grep mkdir nproc readlink rm sed sort tail tee; do
+    ln -s "$(command -v $tool)" bin
+done
+
+# stand_in COMMAND BODY
+stand_in() {
+    printf '#!/bin/sh\n%s\n' "$2" >"bin/$1"
+    chmod +x "bin/$1"
+}
+
+dev() {
+    PATH=$PWD/bin ./link "$@"
+}
+
+stand_in apt-get "echo \"\$*\" >>'$PWD/apt-calls'; exit 100"
+stand_in id 'echo 1000'
+
+expect_success dev help
+expect_match stdout 'test all'
+expect_status 2 dev tset
+expect_match stderr "unknown command 'tset'"
+expect_status 2 dev test some
+expect_match stderr "no 'some' tests"
+
+# Without root it lists what the command needs, and no more.
+expect_failure dev demo
+expect_match stderr 'the pmix library +\(Debian: libpmix-dev\)'
+expect_no_match stderr cmocka
+expect_failure dev test
+expect_match stderr 'apt-get install .*libcmocka-dev'
+[[ ! -e apt-calls ]] || fail "apt-get was called without root"
+
+if grep -qsx ID=debian /etc/os-release; then
+    stand_in id 'echo 0'
+    expect_failure dev demo
+    expect_match stdout 'installing gcc .*libpmix-dev'
+    expect_match apt-calls 'install .*libpmix-dev'
+    expect_match stderr 'could not install'
+fi
+
+# With every tool in place, a suite's results decide the last line and the exit status.
+for tool in gcc g++ autoreconf automake libtoolize pkg-config pkill; do
+    stand_in $tool true
+done
+cp bin/gcc checkout/configure
+touch checkout/Makefile.in
+
+# suite_gives EXIT-STATUS RESULT...: what `make check` will do.
+suite_gives() {
+    stand_in make "case \"\$*\" in *check) ;; *) exit ;; esac
+        for result in ${*:2}; do
+            echo \":global-test-result: \$result\" >build/release/\$result.trs
+            echo 'SKIP: no fabric' >build/release/\$result.log
+        done
+        exit $1"
+}
+
+suite_gives 2 PASS FAIL ERROR SKIP
+expect_failure dev test
+expect_equal "$(tail -n 1 stdout)" '1 passed, 2 failed, 1 skipped'
+
+suite_gives 0 PASS SKIP
+expect_success dev test
+expect_match stdout '^skipped: .*: no fabric$'
+expect_equal "$(tail -n 1 stdout)" '1 passed, 0 failed, 1 skipped'
+
+suite_gives 2
+expect_failure dev test
+expect_equal "$(tail -n 1 stdout)" '0 passed, 1 failed, 0 skipped'
+
+stand_in make false
+expect_failure dev test
+expect_match stdout '^failed: the release build$'

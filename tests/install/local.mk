@@ -1,0 +1,19 @@
+TESTS += %D%/dev.sh %D%/headers.sh
+
+# Installing relinks libplait, which takes it away for a moment. So that happens once the test
+# programs are linked and before any test runs.
+check_DATA = %D%/staged
+%D%/staged: $(lib_LTLIBRARIES) $(bin_PROGRAMS) $(pkglibexec_PROGRAMS) $(check_PROGRAMS) \
+		$(plaitinclude_HEADERS) $(pkgconfig_DATA)
+	$(AM_V_GEN)rm -rf %D%/stage && $(MKDIR_P) %D% && \
+	{ $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(abs_builddir)/%D%/stage' >$@.out 2>&1 || \
+		{ cat $@.out; false; }; } && mv $@.out $@
+
+CLEANFILES += %D%/staged
+clean-local:
+	rm -rf %D%/stage
+
+EXTRA_DIST += \
+	%D%/dev.sh \
+	%D%/headers.sh \
+	%D%/lib.sh
