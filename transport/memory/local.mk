@@ -1,0 +1,6 @@
+libplait_transport_la_SOURCES += \
+	%D%/copy.h \
+	%D%/heap.c \
+	%D%/heap.h \
+	%D%/segment.c \
+	%D%/segment.h

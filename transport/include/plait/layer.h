@@ -54,13 +54,15 @@ typedef struct plait_layer {
 } plait_layer;
 
 PLAIT_API plait_status plait_worker_set_layer(plait_worker *worker, const plait_layer *layer);
+/* Before other threads use the worker. Changes what heads its errors and log lines. */
+PLAIT_API void plait_worker_set_name(plait_worker *worker, const char *name);
 /* Held. Whether the layer has operations in flight. */
 PLAIT_API void plait_worker_set_busy(plait_worker *worker, bool busy);
 /* Whether more processes want this one's cores than there are. A crowded worker yields rather than
  * spins. */
 PLAIT_API void plait_worker_set_crowded(plait_worker *worker, bool crowded);
-/* Held. How many times a waiter may poll before it should call plait_wait: 0 when crowded, or when
- * the worker is due for progress. */
+/* Held, outside callbacks. How many times a waiter may poll before it should call plait_wait. Now
+ * and then it makes progress, so that a run of short waits does not starve the messages. */
 PLAIT_API unsigned plait_worker_spin_allowance(plait_worker *worker);
 /* Held. Whether this thread is inside a callback or hook, where it must not block. */
 PLAIT_API bool plait_worker_in_callback(const plait_worker *worker);

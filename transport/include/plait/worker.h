@@ -67,6 +67,8 @@ PLAIT_API const plait_settings *plait_worker_settings(const plait_worker *worker
  *         while (plait_worker_progress(worker) > 0) {}
  *         epoll_wait(..., plait_worker_arm(worker));
  *     }
+ *
+ * Other threads may start operations meanwhile, but should leave progress and waiting to the loop.
  */
 
 /* Moves what can move and runs callbacks, without blocking. Returns 0 if nothing happened. */

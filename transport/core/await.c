@@ -1,0 +1,275 @@
+/* Waiting for requests, and testing them. */
+#include "core/request.h"
+
+/* How long a wait for requests of several workers may sleep in one before it turns to the rest. */
+#define SHARED_WAIT_SLICE (200 * MICROSECOND)
+
+static COLD plait_status report_failure(const plait_request *request)
+{
+    const char *message = request->error;
+    return plait_fail(request->worker, request->status, "%s",
+                      message != NULL ? message : plait_status_name(request->status));
+}
+
+static ALWAYS_INLINE plait_status release(plait_request *request)
+{
+    plait_status status = likely(request->status == PLAIT_OK) ? PLAIT_OK : report_failure(request);
+    request_give_back(request);
+    return status;
+}
+
+static ALWAYS_INLINE void wait_until_done(plait_request *request)
+{
+    if (request->state == REQUEST_DONE)
+        return;
+    plait_worker *worker = request->worker;
+    struct waiter waiter = {0};
+    worker_set_waiting(worker, true);
+    do
+        worker_wait_turn(worker, &waiter);
+    while (request->state != REQUEST_DONE);
+    worker_set_waiting(worker, false);
+}
+
+plait_status request_await(plait_request *request)
+{
+    wait_until_done(request);
+    return release(request);
+}
+
+static bool is_pending_handle(const plait_request *request)
+{
+    return request != NULL && request != &finished_request;
+}
+
+static COLD plait_status refuse_wait(const plait_request *request)
+{
+    if (request->on_complete == NULL)
+        return worker_refuse_to_block(request->worker);
+    return plait_fail(request->worker, PLAIT_ERR_INVALID,
+                      "a request with on_complete is released for you; do not wait for or test it");
+}
+
+static bool can_wait_for(const plait_request *request)
+{
+    return request->on_complete == NULL &&
+           (request->state == REQUEST_DONE || worker_may_block(request->worker));
+}
+
+plait_status plait_wait(plait_request *request)
+{
+    if (!is_pending_handle(request))
+        return PLAIT_OK;
+    plait_worker *worker = request->worker;
+    lock_enter(&worker->lock);
+    plait_status status = can_wait_for(request) ? request_await(request) : refuse_wait(request);
+    lock_leave(&worker->lock);
+    return status;
+}
+
+plait_status plait_test(plait_request *request, bool *done)
+{
+    if (done == NULL)
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "plait_test: `done` is NULL");
+    *done = !is_pending_handle(request);
+    if (*done)
+        return PLAIT_OK;
+    plait_worker *worker = request->worker;
+    plait_status status = PLAIT_OK;
+    lock_enter(&worker->lock);
+    if (request->on_complete != NULL) {
+        status = refuse_wait(request);
+    } else {
+        if (request->state != REQUEST_DONE && worker_may_block(worker))
+            worker_progress_fully(worker);
+        *done = request->state == REQUEST_DONE;
+        if (*done)
+            status = release(request);
+    }
+    lock_leave(&worker->lock);
+    /* Its caller is probably spinning, on a core that the peer needs. */
+    if (!*done && worker->crowded)
+        worker->environment->yield();
+    return status;
+}
+
+/* Sets of requests */
+
+/* The worker of all the pending requests; NULL if there are none, or if `*mixed`. */
+static plait_worker *common_worker(plait_request *const *requests, size_t count, bool *mixed)
+{
+    plait_worker *worker = NULL;
+    *mixed = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_pending_handle(requests[i]))
+            continue;
+        *mixed |= worker != NULL && worker != requests[i]->worker;
+        worker = requests[i]->worker;
+    }
+    return *mixed ? NULL : worker;
+}
+
+/* Gives a turn to the worker of each request in order, and returns the first request found done, or
+ * `count`. A request that cannot be waited for ends it too, and sets `*refused`. */
+static size_t take_turns(plait_request *const *requests, size_t count, struct waiter *waiter,
+                         bool *refused)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!is_pending_handle(requests[i]))
+            continue;
+        plait_worker *worker = requests[i]->worker;
+        lock_enter(&worker->lock);
+        *refused = !can_wait_for(requests[i]);
+        if (!*refused && requests[i]->state != REQUEST_DONE) {
+            waiter->wake_by = worker->environment->now() + SHARED_WAIT_SLICE;
+            if (worker_progress_fully(worker) == 0)
+                worker_wait_turn(worker, waiter);
+        }
+        bool done = requests[i]->state == REQUEST_DONE;
+        lock_leave(&worker->lock);
+        if (done || *refused)
+            return i;
+    }
+    return count;
+}
+
+static size_t await_any_of_several_workers(plait_request *const *requests, size_t count,
+                                           bool *refused)
+{
+    struct waiter waiter = {0};
+    size_t index;
+    do
+        index = take_turns(requests, count, &waiter, refused);
+    while (index == count);
+    return index;
+}
+
+static size_t first_done(plait_request *const *requests, size_t count)
+{
+    size_t i = 0;
+    while (i < count && (requests[i] == NULL ||
+                         (requests[i]->state != REQUEST_DONE && requests[i]->on_complete == NULL)))
+        i++;
+    return i;
+}
+
+static size_t await_any(plait_worker *worker, plait_request *const *requests, size_t count,
+                        bool *refused)
+{
+    lock_enter(&worker->lock);
+    size_t index = first_done(requests, count);
+    if (index == count && worker_may_block(worker)) {
+        struct waiter waiter = {0};
+        worker_set_waiting(worker, true);
+        do
+            worker_wait_turn(worker, &waiter);
+        while ((index = first_done(requests, count)) == count);
+        worker_set_waiting(worker, false);
+    }
+    if (index == count)
+        for (index = 0; requests[index] == NULL;)
+            index++;
+    *refused = !can_wait_for(requests[index]);
+    lock_leave(&worker->lock);
+    return index;
+}
+
+plait_status plait_wait_any(plait_request **requests, size_t count, size_t *index)
+{
+    if (index == NULL || (requests == NULL && count > 0))
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "plait_wait_any: an argument is NULL");
+    for (*index = 0; *index < count; ++*index) {
+        if (requests[*index] == &finished_request) {
+            requests[*index] = NULL;
+            return PLAIT_OK;
+        }
+    }
+    bool mixed;
+    bool refused = false;
+    plait_worker *worker = common_worker(requests, count, &mixed);
+    if (worker == NULL && !mixed)
+        return PLAIT_OK;
+    *index = mixed ? await_any_of_several_workers(requests, count, &refused)
+                   : await_any(worker, requests, count, &refused);
+    plait_status status = plait_wait(requests[*index]);
+    if (!refused)
+        requests[*index] = NULL;
+    return status;
+}
+
+/* Releases from the last to the first, so that plait_last_error ends up with the first failure. */
+static plait_status release_all(plait_request **requests, size_t count, plait_status *statuses,
+                                plait_status (*release_one)(plait_request *request))
+{
+    plait_status first = PLAIT_OK;
+    for (size_t i = count; i-- > 0;) {
+        plait_status status = is_pending_handle(requests[i]) ? release_one(requests[i]) : PLAIT_OK;
+        requests[i] = NULL;
+        if (statuses != NULL)
+            statuses[i] = status;
+        if (status != PLAIT_OK)
+            first = status;
+    }
+    return first;
+}
+
+static plait_status await_all(plait_worker *worker, plait_request **requests, size_t count,
+                              plait_status *statuses)
+{
+    plait_status status = PLAIT_OK;
+    lock_enter(&worker->lock);
+    for (size_t i = 0; i < count && status == PLAIT_OK; i++) {
+        if (!is_pending_handle(requests[i]))
+            continue;
+        if (likely(can_wait_for(requests[i])))
+            wait_until_done(requests[i]);
+        else
+            status = refuse_wait(requests[i]);
+    }
+    if (status == PLAIT_OK)
+        status = release_all(requests, count, statuses, request_await);
+    lock_leave(&worker->lock);
+    return status;
+}
+
+static bool is_done(plait_request *request)
+{
+    lock_enter(&request->worker->lock);
+    bool done = request->state == REQUEST_DONE;
+    lock_leave(&request->worker->lock);
+    return done;
+}
+
+static plait_status await_all_of_several_workers(plait_request **requests, size_t count,
+                                                 plait_status *statuses)
+{
+    struct waiter waiter = {0};
+    for (bool all_done = false; !all_done;) {
+        all_done = true;
+        for (size_t i = 0; i < count; i++) {
+            if (!is_pending_handle(requests[i]))
+                continue;
+            /* Even a finished request's worker may have answers to send to the others. */
+            if (is_done(requests[i])) {
+                plait_worker_progress(requests[i]->worker);
+                continue;
+            }
+            bool refused = false;
+            all_done &= take_turns(&requests[i], 1, &waiter, &refused) == 0;
+            if (refused)
+                return refuse_wait(requests[i]);
+        }
+    }
+    return release_all(requests, count, statuses, plait_wait);
+}
+
+plait_status plait_wait_all(plait_request **requests, size_t count, plait_status *statuses)
+{
+    if (requests == NULL && count > 0)
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "plait_wait_all: `requests` is NULL");
+    bool mixed;
+    plait_worker *worker = common_worker(requests, count, &mixed);
+    if (worker != NULL)
+        return await_all(worker, requests, count, statuses);
+    return await_all_of_several_workers(requests, count, statuses);
+}

@@ -1,0 +1,93 @@
+/* The thread that makes progress while the application computes.
+ *
+ * It stays off the fast path by looking, once a tick and without the lock, at whether anyone else
+ * has been polling. Only if nobody has does it take the lock and sleep on the descriptors in their
+ * place, until they come back. */
+#include "core/worker.h"
+
+#include <signal.h>
+
+#define TICK (10 * MILLISECOND)
+
+static bool told_to_stop(const plait_worker *worker)
+{
+    return atomic_load_explicit(&worker->background.stop, memory_order_relaxed) != 0;
+}
+
+static unsigned polls_so_far(const plait_worker *worker)
+{
+    return atomic_load_explicit(&worker->polls, memory_order_relaxed);
+}
+
+static bool application_is_back(const plait_worker *worker, unsigned own_polls)
+{
+    return polls_so_far(worker) != own_polls || lock_is_wanted(&worker->lock) ||
+           atomic_load_explicit(worker->backend->waiting, memory_order_relaxed);
+}
+
+static void stand_in(plait_worker *worker)
+{
+    lock_borrow(&worker->lock);
+    worker->background.inside = true;
+    while (!told_to_stop(worker) && !worker->sleepers.has_leader) {
+        unsigned own_polls = polls_so_far(worker) + 1; /* worker_sleep makes progress once */
+        worker_sleep(worker, NEVER);
+        if (application_is_back(worker, own_polls))
+            break;
+    }
+    worker_notify(worker);
+    worker->background.inside = false;
+    lock_leave(&worker->lock);
+}
+
+static void *run(void *argument)
+{
+    plait_worker *worker = argument;
+    while (!told_to_stop(worker)) {
+        unsigned before = polls_so_far(worker);
+        worker->environment->await_change(&worker->background.stop, 0, TICK);
+        if (!told_to_stop(worker) && !application_is_back(worker, before))
+            stand_in(worker);
+    }
+    return NULL;
+}
+
+static int create_with_signals_blocked(plait_worker *worker)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&worker->background.thread, NULL, run, worker);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error == 0)
+        pthread_setname_np(worker->background.thread, "plait-progress");
+    return error;
+}
+
+plait_status plait_worker_start_thread(plait_worker *worker)
+{
+    if (worker == NULL)
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "plait_worker_start_thread: the worker is NULL");
+    lock_enter(&worker->lock);
+    int error = worker->background.running ? 0 : create_with_signals_blocked(worker);
+    worker->background.running = error == 0;
+    lock_leave(&worker->lock);
+    if (error != 0)
+        return plait_fail(worker, PLAIT_ERR_SYSTEM, "cannot start the progress thread: %s",
+                          strerror(error));
+    return PLAIT_OK;
+}
+
+void background_stop(plait_worker *worker)
+{
+    if (!worker->background.running)
+        return;
+    lock_enter(&worker->lock);
+    atomic_store_explicit(&worker->background.stop, 1, memory_order_relaxed);
+    worker_wake_sleepers(worker);
+    lock_leave(&worker->lock);
+    worker->environment->announce_change(&worker->background.stop);
+    pthread_join(worker->background.thread, NULL);
+    worker->background.running = false;
+}

@@ -1,0 +1,54 @@
+/* Hints to the compiler and the processor. */
+#ifndef PLAIT_CORE_COMPILER_H
+#define PLAIT_CORE_COMPILER_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define COLD __attribute__((cold, noinline))
+#define NOINLINE __attribute__((noinline))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+enum {
+    CACHE_LINE = 64,
+    /* Processors fetch lines in pairs, so words with different writers stay this far apart. */
+    SHARING_DISTANCE = 128
+};
+
+static inline size_t min_size(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t round_up(size_t value, size_t multiple)
+{
+    return (value + multiple - 1) / multiple * multiple;
+}
+
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* memcpy, without the call for the sizes that a word or two can move. */
+static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t bytes)
+{
+    if (likely(bytes - 8 <= 8)) {
+        memcpy(to, from, 8);
+        memcpy((char *)to + bytes - 8, (const char *)from + bytes - 8, 8);
+    } else if (bytes > 0) {
+        memcpy(to, from, bytes);
+    }
+}
+
+#endif

@@ -1,0 +1,37 @@
+/* The eager protocol: data follows its header at once, in as many packets as it takes.
+ *
+ * A receiver always drains, so credit bounds what it may have to hold. A sender without credit
+ * makes an offer instead (rendezvous.h), which keeps messages moving in order. */
+#ifndef PLAIT_CORE_EAGER_H
+#define PLAIT_CORE_EAGER_H
+
+#include "core/match.h"
+
+static inline size_t eager_cost(size_t bytes)
+{
+    return bytes + CREDIT_PER_MESSAGE;
+}
+
+void eager_return_credit(plait_endpoint *endpoint);
+
+static inline void eager_owe_credit(plait_endpoint *endpoint, size_t credit)
+{
+    endpoint->credit_owed += credit;
+    if (unlikely(endpoint->credit_owed >= CREDIT_WINDOW / 4))
+        eager_return_credit(endpoint);
+}
+
+/* Sends what there is room for of the outbox's first message, tagged or active. Returns whether any
+ * of it went. */
+bool eager_push(plait_endpoint *endpoint, plait_request *send);
+
+/* `receive` is the one that the first packet matched, or NULL. */
+void eager_on_first(plait_endpoint *from, plait_request *receive, const struct packet *packet,
+                    const void *payload, size_t bytes);
+void eager_on_more(plait_endpoint *from, const void *payload, size_t bytes);
+/* Gives a receive a message that came before it. */
+void eager_consume(plait_request *receive, struct arrival *arrival);
+
+void assembly_fail(plait_endpoint *endpoint);
+
+#endif

@@ -1,0 +1,311 @@
+/* An endpoint's life: opened, connected, gone, and closed. */
+#include "core/endpoint.h"
+#include "core/active.h"
+#include "core/address.h"
+#include "core/eager.h"
+#include "core/match.h"
+#include "core/rendezvous.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The table. Its keys are the addresses inside the endpoints. */
+
+static int compare_addresses(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(plait_address));
+}
+
+static plait_endpoint *create(plait_worker *worker, const plait_address *address)
+{
+    plait_endpoint *endpoint = malloc(sizeof *endpoint);
+    if (endpoint == NULL)
+        return NULL;
+    *endpoint = (plait_endpoint){.worker = worker, .address = *address};
+    if (tsearch(&endpoint->address, &worker->endpoint_tree, compare_addresses) == NULL) {
+        free(endpoint);
+        return NULL;
+    }
+    list_init(&endpoint->outbox);
+    list_init(&endpoint->posted);
+    list_init(&endpoint->arrivals);
+    list_init(&endpoint->in_backlog);
+    list_init(&endpoint->in_newly_gone);
+    list_append(&worker->endpoints, &endpoint->in_worker);
+    snprintf(endpoint->name, sizeof endpoint->name, "peer %016" PRIx64,
+             address_fields(address).worker);
+    return endpoint;
+}
+
+plait_endpoint *endpoint_for_caller(plait_worker *worker, const plait_address *address)
+{
+    plait_address **found = tfind(address, &worker->endpoint_tree, compare_addresses);
+    return found != NULL ? container_of(*found, plait_endpoint, address) : create(worker, address);
+}
+
+static plait_status check_open(const plait_worker *worker, const plait_address *address,
+                               const char *name)
+{
+    if (!worker->has_key)
+        return plait_fail(worker, PLAIT_ERR_INVALID,
+                          "the worker has no key; give one in its params or plait_worker_set_key");
+    if (!address_is_valid(address))
+        return plait_fail(worker, PLAIT_ERR_INVALID,
+                          "these bytes are no worker's address; pass all of plait_worker_address");
+    if (!worker->backend->ops->reaches(worker->backend, address))
+        return plait_fail(worker, PLAIT_ERR_UNSUPPORTED,
+                          "%s is on another machine or in another network namespace, and this "
+                          "version has only the shared-memory transport",
+                          name != NULL ? name : "the peer");
+    return PLAIT_OK;
+}
+
+plait_status plait_endpoint_open(plait_worker *worker, const plait_address *address,
+                                 const char *name, plait_endpoint **endpoint)
+{
+    if (worker == NULL || address == NULL || endpoint == NULL)
+        return plait_fail(worker, PLAIT_ERR_INVALID, "plait_endpoint_open: an argument is NULL");
+    lock_enter(&worker->lock);
+    plait_status status = check_open(worker, address, name);
+    plait_endpoint *opened = status == PLAIT_OK ? endpoint_for_caller(worker, address) : NULL;
+    if (opened != NULL) {
+        if (name != NULL)
+            snprintf(opened->name, sizeof opened->name, "%s", name);
+        *endpoint = opened;
+    } else if (status == PLAIT_OK) {
+        status = plait_fail(worker, PLAIT_ERR_NOMEM, "no memory for an endpoint");
+    }
+    lock_leave(&worker->lock);
+    return status;
+}
+
+/* Connecting */
+
+plait_peer_state plait_endpoint_connect(plait_endpoint *endpoint)
+{
+    if (endpoint->state == PLAIT_PEER_IDLE) {
+        struct backend *backend = endpoint->worker->backend;
+        endpoint->state = PLAIT_PEER_CONNECTING;
+        backend->ops->connect(backend, endpoint);
+        worker_notify(endpoint->worker);
+    }
+    return endpoint->state;
+}
+
+void endpoint_attach(plait_endpoint *endpoint, struct link *link)
+{
+    link->endpoint = endpoint;
+    endpoint->link = link;
+    endpoint->send = link->backend->ops->send;
+    endpoint->state = PLAIT_PEER_CONNECTING;
+}
+
+struct link *endpoint_live_link(const plait_endpoint *endpoint)
+{
+    return endpoint_is_gone(endpoint) ? NULL : endpoint->link;
+}
+
+void endpoint_connected(plait_endpoint *endpoint)
+{
+    endpoint->state = PLAIT_PEER_CONNECTED;
+    endpoint->credit = CREDIT_WINDOW;
+    plait_log(endpoint->worker, PLAIT_LOG_DEBUG, "connected to %s over %s", endpoint->name,
+              endpoint->link->backend->ops->name);
+    outbox_resume(endpoint);
+}
+
+static void drop_link(plait_endpoint *endpoint)
+{
+    if (endpoint->link != NULL)
+        endpoint->link->backend->ops->disconnect(endpoint->link);
+    endpoint->link = NULL;
+}
+
+void endpoint_revive(plait_endpoint *endpoint)
+{
+    if (!endpoint_is_gone(endpoint))
+        return;
+    drop_link(endpoint);
+    free(endpoint->failure);
+    endpoint->failure = NULL;
+    endpoint->state = PLAIT_PEER_IDLE;
+    endpoint->worker->gone_endpoints--;
+}
+
+/* Losing the peer */
+
+const char *plait_endpoint_failure(const plait_endpoint *endpoint)
+{
+    return endpoint->failure != NULL    ? endpoint->failure
+           : endpoint_is_gone(endpoint) ? "the peer has gone"
+                                        : "";
+}
+
+void endpoint_fail_request(const plait_endpoint *endpoint, plait_request *request)
+{
+    const char *failure = plait_endpoint_failure(endpoint);
+    request_fail(request, PLAIT_ERR_PEER, "%s",
+                 *failure != '\0' ? failure : "the connection ended before the message arrived");
+}
+
+static void fail_operations(plait_endpoint *endpoint, plait_peer_state state, const char *reason)
+{
+    if (asprintf(&endpoint->failure, "%s %s", endpoint->name, reason) < 0)
+        endpoint->failure = NULL;
+    endpoint->state = state;
+    endpoint->credit = endpoint->credit_owed = 0;
+    endpoint->worker->gone_endpoints++;
+    if (endpoint->link != NULL)
+        endpoint->link->backend->ops->sever(endpoint->link);
+    outbox_fail(endpoint);
+    rendezvous_fail(endpoint);
+    assembly_fail(endpoint);
+    match_fail(endpoint);
+}
+
+void endpoint_gone(plait_endpoint *endpoint, plait_peer_state state, const char *reason, ...)
+{
+    if (endpoint_is_gone(endpoint))
+        return;
+    char text[PLAIT_ERROR_BYTES];
+    va_list arguments;
+    va_start(arguments, reason);
+    vsnprintf(text, sizeof text, reason, arguments);
+    va_end(arguments);
+
+    plait_worker *worker = endpoint->worker;
+    fail_operations(endpoint, state, text);
+    plait_log(worker, PLAIT_LOG_INFO, "%s", plait_endpoint_failure(endpoint));
+    list_remove(&endpoint->in_newly_gone);
+    list_append(&worker->newly_gone, &endpoint->in_newly_gone);
+    worker->has_chores = true;
+    worker_notify(worker);
+}
+
+void endpoint_break(plait_endpoint *endpoint, const char *why)
+{
+    if (!endpoint_is_gone(endpoint))
+        plait_log(endpoint->worker, PLAIT_LOG_ERROR, "cutting off %s: %s", endpoint->name, why);
+    endpoint_gone(endpoint, PLAIT_PEER_LOST, "was cut off: %s", why);
+}
+
+unsigned endpoints_announce_gone(plait_worker *worker)
+{
+    unsigned announced = 0;
+    for (; !list_is_empty(&worker->newly_gone); announced++) {
+        struct list *node = list_take_first(&worker->newly_gone);
+        if (worker->params.on_peer_gone != NULL)
+            worker->params.on_peer_gone(worker->params.context,
+                                        container_of(node, plait_endpoint, in_newly_gone));
+    }
+    if (announced > 0)
+        match_fail_orphaned_wildcards(worker);
+    return announced;
+}
+
+/* Closing */
+
+static void retire(plait_endpoint *endpoint)
+{
+    plait_worker *worker = endpoint->worker;
+    if (!endpoint_is_gone(endpoint))
+        fail_operations(endpoint, PLAIT_PEER_LEFT, "was closed");
+    worker->gone_endpoints--;
+    endpoint->closed = true;
+    tdelete(&endpoint->address, &worker->endpoint_tree, compare_addresses);
+    list_remove(&endpoint->in_newly_gone);
+    list_remove(&endpoint->in_worker);
+    list_append(&worker->retired, &endpoint->in_worker);
+    arrivals_drop(endpoint);
+    active_drop_parked(endpoint);
+}
+
+void endpoints_release_retired(plait_worker *worker)
+{
+    while (!list_is_empty(&worker->retired)) {
+        plait_endpoint *endpoint =
+            container_of(list_take_first(&worker->retired), plait_endpoint, in_worker);
+        drop_link(endpoint);
+        free(endpoint->failure);
+        free(endpoint);
+    }
+}
+
+static bool has_operations(const plait_endpoint *endpoint)
+{
+    return endpoint->pending_sends > 0 || endpoint->transfers > 0 ||
+           endpoint->assembly.receive != NULL || match_awaits(endpoint);
+}
+
+plait_status plait_endpoint_close(plait_endpoint *endpoint)
+{
+    if (endpoint == NULL)
+        return PLAIT_OK;
+    plait_worker *worker = endpoint->worker;
+    plait_status status = PLAIT_OK;
+    lock_enter(&worker->lock);
+    if (has_operations(endpoint)) {
+        status = plait_fail(worker, PLAIT_ERR_INVALID,
+                            "cannot close the endpoint of %s while operations on it are pending; "
+                            "wait for or cancel them first",
+                            endpoint->name);
+    } else {
+        retire(endpoint);
+        /* From a callback, the backend may be in the middle of this link's ring. */
+        if (worker_may_block(worker))
+            endpoints_release_retired(worker);
+        else
+            worker->has_chores = true;
+    }
+    lock_leave(&worker->lock);
+    return status;
+}
+
+void endpoints_abandon(plait_worker *worker)
+{
+    list_for_each (node, &worker->endpoints) {
+        plait_endpoint *endpoint = container_of(node, plait_endpoint, in_worker);
+        if (!endpoint_is_gone(endpoint))
+            fail_operations(endpoint, PLAIT_PEER_LEFT, "was given up as the worker shut down");
+    }
+}
+
+void endpoints_destroy(plait_worker *worker)
+{
+    list_for_each (node, &worker->endpoints)
+        retire(container_of(node, plait_endpoint, in_worker));
+    endpoints_release_retired(worker);
+}
+
+/* Questions */
+
+plait_peer_state plait_endpoint_state(const plait_endpoint *endpoint)
+{
+    if (endpoint == NULL)
+        return PLAIT_PEER_UNREACHABLE;
+    lock_enter(&endpoint->worker->lock);
+    plait_peer_state state = endpoint->state;
+    lock_leave(&endpoint->worker->lock);
+    return state;
+}
+
+const plait_address *plait_endpoint_address(const plait_endpoint *endpoint)
+{
+    return endpoint != NULL ? &endpoint->address : NULL;
+}
+
+void *plait_endpoint_map(plait_endpoint *endpoint, uint64_t offset, size_t bytes)
+{
+    struct link *link = endpoint->link;
+    return link != NULL ? link->backend->ops->map(link, offset, bytes) : NULL;
+}
+
+void plait_endpoint_wake(plait_endpoint *endpoint)
+{
+    /* Connecting wakes the peer too. */
+    if (plait_endpoint_connect(endpoint) == PLAIT_PEER_CONNECTED)
+        endpoint->link->backend->ops->wake(endpoint->link);
+}

@@ -1,0 +1,76 @@
+/* Endpoints: what a worker keeps about one peer. */
+#ifndef PLAIT_CORE_ENDPOINT_H
+#define PLAIT_CORE_ENDPOINT_H
+
+#include "core/request.h"
+
+/* The eager or active message whose later packets are still to come. They follow one another, so
+ * there is at most one for each peer. */
+struct assembly {
+    size_t received, total;
+    plait_request *receive;  /* it goes straight to a receive, */
+    struct arrival *arrival; /* or waits for one, */
+    struct parcel *parcel;   /* or is an active message */
+};
+
+struct plait_endpoint {
+    plait_worker *worker;
+    struct link *link;
+    ssize_t (*send)(struct link *link, const struct packet *packet, const void *payload,
+                    size_t bytes);
+    size_t credit;      /* the eager bytes that the peer will still take; 0 unless connected */
+    size_t credit_owed; /* received and consumed, but not yet given back */
+    size_t credit_held; /* received, and waiting for a receive */
+    struct list outbox; /* what must go in order and has not, oldest first */
+    struct list posted;
+    struct list arrivals;
+    plait_peer_state state;
+    unsigned pending_sends; /* in the outbox, or offered and unmatched */
+    unsigned held_offers;
+    unsigned transfers; /* requests with a handle */
+    size_t parked_bytes;
+    bool closed;
+    bool read_refused;
+    struct assembly assembly;
+
+    struct list in_backlog;
+    struct list in_worker;
+    struct list in_newly_gone;
+    plait_address address;
+    char *failure;
+    char name[NAME_BYTES];
+};
+
+static inline bool endpoint_is_gone(const plait_endpoint *endpoint)
+{
+    return endpoint->state >= PLAIT_PEER_LEFT;
+}
+
+static inline bool endpoint_is_transferring(const plait_endpoint *endpoint)
+{
+    return !list_is_empty(&endpoint->outbox) || endpoint->transfers > 0 ||
+           endpoint->assembly.receive != NULL;
+}
+
+/* Cuts off a peer whose packets make no sense, or that we have no memory left to serve. */
+COLD void endpoint_break(plait_endpoint *endpoint, const char *why);
+/* Fails a request, which must be in no queue, because its peer has gone. */
+COLD void endpoint_fail_request(const plait_endpoint *endpoint, plait_request *request);
+
+unsigned endpoints_announce_gone(plait_worker *worker);
+void endpoints_release_retired(plait_worker *worker);
+/* Fails whatever is still pending on any of them. */
+void endpoints_abandon(plait_worker *worker);
+void endpoints_destroy(plait_worker *worker);
+
+/* outbox.c */
+
+/* Sends a tagged or active message, now or as room appears. */
+void outbox_add(plait_endpoint *endpoint, plait_request *request);
+/* Sends a packet of the protocol's own. It may break the endpoint. */
+void outbox_add_control(plait_endpoint *endpoint, struct packet packet, const struct share *share);
+void outbox_resume(plait_endpoint *endpoint);
+void outbox_fail(plait_endpoint *endpoint);
+unsigned outboxes_flush(plait_worker *worker);
+
+#endif

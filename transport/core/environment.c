@@ -1,0 +1,73 @@
+#include "core/environment.h"
+
+#include <plait/layer.h>
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static nanoseconds now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static bool fill_random(void *bytes, size_t count)
+{
+    ssize_t got;
+    do
+        got = getrandom(bytes, count, 0);
+    while (got < 0 && errno == EINTR);
+    return got == (ssize_t)count;
+}
+
+static void yield(void)
+{
+    sched_yield();
+}
+
+static const struct timespec *as_timespec(nanoseconds limit, struct timespec *storage)
+{
+    *storage = (struct timespec){.tv_sec = limit / SECOND, .tv_nsec = limit % SECOND};
+    return limit == NEVER ? NULL : storage;
+}
+
+static void await_readable(int fd, nanoseconds limit)
+{
+    struct timespec storage;
+    ppoll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, as_timespec(limit, &storage), NULL);
+}
+
+static void await_change(const _Atomic uint32_t *word, uint32_t seen, nanoseconds limit)
+{
+    struct timespec storage;
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, as_timespec(limit, &storage), NULL, 0);
+}
+
+static void announce_change(const _Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+static char *error_slot(void)
+{
+    static _Thread_local char text[PLAIT_ERROR_BYTES];
+    return text;
+}
+
+const struct environment linux_environment = {
+    .now = now,
+    .random = fill_random,
+    .yield = yield,
+    .await_readable = await_readable,
+    .await_change = await_change,
+    .announce_change = announce_change,
+    .error_slot = error_slot,
+};

@@ -1,0 +1,155 @@
+/* The calls that receive and probe. */
+#include "core/match.h"
+#include "core/options.h"
+
+/* What a call has been asked to look for, and where to put it. */
+struct wanted {
+    enum request_kind kind;
+    plait_endpoint *from;
+    void *data;
+    size_t capacity;
+    const plait_region *region; /* NULL if contiguous */
+    plait_label label;
+    plait_envelope *envelope;
+};
+
+static ALWAYS_INLINE void fill(plait_request *request, const struct wanted *wanted)
+{
+    request->endpoint = wanted->from;
+    request->label = wanted->label;
+    request->data = wanted->data;
+    request->bytes = wanted->capacity;
+    request->envelope = wanted->envelope;
+}
+
+static plait_status check(const plait_worker *worker, const struct wanted *wanted)
+{
+    if (wanted->from != NULL && wanted->from->worker != worker)
+        return plait_fail(worker, PLAIT_ERR_INVALID, "the endpoint belongs to another worker");
+    if (wanted->data == NULL && wanted->capacity > 0)
+        return plait_fail(worker, PLAIT_ERR_INVALID, "cannot receive %zu bytes into NULL",
+                          wanted->capacity);
+    if (wanted->capacity > PTRDIFF_MAX)
+        return plait_fail(worker, PLAIT_ERR_INVALID,
+                          "cannot receive %zu bytes: the size has overflowed", wanted->capacity);
+    if (wanted->label.tag < PLAIT_ANY_TAG)
+        return plait_fail(worker, PLAIT_ERR_INVALID,
+                          "cannot match tag %d: give one from 0, or PLAIT_ANY_TAG",
+                          wanted->label.tag);
+    if (wanted->kind == REQUEST_PROBE && wanted->envelope == NULL)
+        return plait_fail(worker, PLAIT_ERR_INVALID, "a probe needs an envelope to fill");
+    if (worker->closing)
+        return plait_fail(worker, PLAIT_ERR_CANCELED, "the worker is shutting down");
+    return PLAIT_OK;
+}
+
+static void probe_if_ready(plait_request *probe)
+{
+    match_probe(probe);
+    if (probe->state == REQUEST_DONE)
+        return;
+    list_remove(&probe->link);
+    *probe->envelope = (plait_envelope){.rank = PLAIT_NO_RANK, .tag = PLAIT_ANY_TAG};
+    request_succeed(probe);
+}
+
+static plait_status start(plait_worker *worker, const struct wanted *wanted,
+                          const plait_options *options)
+{
+    bool if_ready = (options->flags & PLAIT_IF_READY) != 0;
+    if (options_block(options) && !if_ready && !worker_may_block(worker))
+        return worker_refuse_to_block(worker);
+    plait_status status = check(worker, wanted);
+    if (status != PLAIT_OK)
+        return status;
+    if (if_ready && worker_may_block(worker))
+        worker_progress_fully(worker);
+    plait_request *request = request_take(worker, wanted->kind);
+    if (request == NULL)
+        return plait_fail(worker, PLAIT_ERR_NOMEM, "no memory for a request");
+    fill(request, wanted);
+    request->strided = wanted->region != NULL;
+    if (request->strided)
+        request->region = *wanted->region;
+    request_configure(request, options);
+    if (wanted->kind == REQUEST_RECEIVE)
+        match_receive(request);
+    else if (if_ready)
+        probe_if_ready(request);
+    else
+        match_probe(request);
+    return request_hand_over(request, options);
+}
+
+static NOINLINE plait_status receive_slowly(plait_worker *worker, const struct wanted *wanted,
+                                            const plait_options *given)
+{
+    plait_options options;
+    plait_status status = plait_options_read(
+        worker, given, wanted->kind == REQUEST_PROBE ? PLAIT_IF_READY : 0, &options);
+    if (status != PLAIT_OK)
+        return status;
+    if (worker == NULL)
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "cannot receive on a NULL worker");
+    lock_enter(&worker->lock);
+    status = start(worker, wanted, &options);
+    lock_leave(&worker->lock);
+    return status;
+}
+
+/* Whether a receive needs none of what `start` checks or sets up. */
+static ALWAYS_INLINE bool is_routine(const plait_worker *worker, const plait_endpoint *from)
+{
+    return from->state == PLAIT_PEER_CONNECTED && worker->free_requests != NULL &&
+           worker->default_timeout == NEVER && worker_may_block(worker);
+}
+
+plait_status plait_tag_recv(plait_worker *worker, plait_endpoint *from, void *data, size_t capacity,
+                            plait_label label, plait_envelope *envelope,
+                            const plait_options *options)
+{
+    if (likely(from != NULL && from->worker == worker && data != NULL && capacity <= PTRDIFF_MAX &&
+               label.tag >= PLAIT_ANY_TAG && options_are_plain(options))) {
+        lock_enter(&worker->lock);
+        if (likely(is_routine(worker, from))) {
+            plait_request *receive = request_take(worker, REQUEST_RECEIVE);
+            fill(receive,
+                 &(struct wanted){REQUEST_RECEIVE, from, data, capacity, NULL, label, envelope});
+            if (likely(list_is_empty(&from->arrivals)))
+                match_post(worker, receive);
+            else
+                match_receive(receive);
+            plait_status status = request_hand_over(receive, options);
+            lock_leave(&worker->lock);
+            return status;
+        }
+        lock_leave(&worker->lock);
+    }
+    struct wanted wanted = {REQUEST_RECEIVE, from, data, capacity, NULL, label, envelope};
+    return receive_slowly(worker, &wanted, options);
+}
+
+plait_status plait_tag_recv_region(plait_worker *worker, plait_endpoint *from,
+                                   const plait_region *region, plait_label label,
+                                   plait_envelope *envelope, const plait_options *options)
+{
+    plait_options copy;
+    plait_region simple;
+    size_t bytes = 0;
+    plait_status status = plait_options_read(worker, options, 0, &copy);
+    if (status == PLAIT_OK)
+        status = region_read(worker, region, &simple, &bytes);
+    if (status != PLAIT_OK)
+        return status;
+    struct wanted wanted = {
+        REQUEST_RECEIVE, from, simple.base, bytes, simple.dims ? &simple : NULL, label, envelope};
+    return receive_slowly(worker, &wanted, &copy);
+}
+
+plait_status plait_tag_probe(plait_worker *worker, plait_endpoint *from, plait_label label,
+                             plait_envelope *envelope, const plait_options *options)
+{
+    struct wanted wanted = {
+        .kind = REQUEST_PROBE, .from = from, .label = label, .envelope = envelope};
+    return receive_slowly(worker, &wanted, options);
+}

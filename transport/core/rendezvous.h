@@ -1,0 +1,42 @@
+/* The rendezvous protocol: the sender offers a message, and the data moves once a receive matches.
+ *
+ * The receiver decides how. It pulls what it can reach itself, and asks the sender for a share when
+ * the sender is there to help, or when there is no other way:
+ *
+ *     source    destination   sender waiting              sender away
+ *     heap      heap          each copies half            receiver copies
+ *     heap      private       receiver copies             receiver copies
+ *     private   heap          sender copies               cross-memory attach
+ *     private   private       pipelined through packets   cross-memory attach
+ *
+ * It decides again after each piece, so a sender that turns up late still helps. */
+#ifndef PLAIT_CORE_RENDEZVOUS_H
+#define PLAIT_CORE_RENDEZVOUS_H
+
+#include "core/endpoint.h"
+
+/* Offers the outbox's first message. Returns false if there is no room. */
+bool rendezvous_offer(plait_endpoint *endpoint, plait_request *send);
+/* Starts moving an offered message into the receive that it has matched. */
+void rendezvous_accept(plait_request *receive, const struct offer *offer);
+/* Asks for an offer back; the answer completes the send, unless a receive has matched it. */
+void rendezvous_withdraw(plait_request *send);
+
+void rendezvous_on_packet(plait_endpoint *from, const struct packet *packet, const void *payload,
+                          size_t bytes);
+/* Moves a piece of each transfer. */
+unsigned rendezvous_progress(plait_worker *worker);
+
+void rendezvous_fail(plait_endpoint *endpoint);
+/* The worker is leaving, so no receive will match the offers that it holds. */
+void rendezvous_decline_all(plait_worker *worker);
+
+/* Between rendezvous.c, which speaks the protocol, and transfer.c, which moves the bytes. */
+
+void transfer_schedule(plait_request *request);
+/* Completes the request if nothing is left for either side to do. */
+void transfer_settle(plait_request *request);
+/* Ends the rendezvous without completing the request. */
+void transfer_close(plait_request *request);
+
+#endif

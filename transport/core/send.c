@@ -1,0 +1,162 @@
+/* The calls that send: tagged and active. */
+#include "core/eager.h"
+#include "core/options.h"
+
+/* What a call has been asked to send. */
+struct outgoing {
+    enum request_kind kind;
+    const void *data;
+    size_t bytes;
+    const plait_region *region; /* NULL if contiguous */
+    plait_label label;          /* for an active message, `tag` is the handler's id */
+};
+
+static plait_status check(const plait_endpoint *to, const struct outgoing *message)
+{
+    const plait_worker *worker = to->worker;
+    if (message->data == NULL && message->bytes > 0)
+        return plait_fail(worker, PLAIT_ERR_INVALID, "cannot send %zu bytes from NULL",
+                          message->bytes);
+    if (message->bytes > PTRDIFF_MAX)
+        return plait_fail(worker, PLAIT_ERR_INVALID,
+                          "cannot send %zu bytes: the size has overflowed", message->bytes);
+    if (message->label.tag < 0)
+        return plait_fail(worker, PLAIT_ERR_INVALID, "cannot send with tag %d: tags run from 0",
+                          message->label.tag);
+    if (to->pending_sends >= PLAIT_MAX_PENDING_SENDS)
+        return plait_fail(worker, PLAIT_ERR_NOMEM,
+                          "%d sends to %s are pending, which is the limit; wait for some first",
+                          PLAIT_MAX_PENDING_SENDS, to->name);
+    if (worker->closing)
+        return plait_fail(worker, PLAIT_ERR_CANCELED, "the worker is shutting down");
+    return PLAIT_OK;
+}
+
+static plait_status start(plait_endpoint *to, const struct outgoing *message,
+                          const plait_options *options)
+{
+    plait_worker *worker = to->worker;
+    if (options_block(options) && !worker_may_block(worker))
+        return worker_refuse_to_block(worker);
+    /* A thread that only sends would otherwise never see the credit that has come back. */
+    if (to->credit < CREDIT_WINDOW / 2 && to->state == PLAIT_PEER_CONNECTED &&
+        worker_may_block(worker) && options_block(options))
+        worker_progress(worker);
+    plait_status status = check(to, message);
+    if (status != PLAIT_OK)
+        return status;
+    plait_request *send = request_take(worker, message->kind);
+    if (send == NULL)
+        return plait_fail(worker, PLAIT_ERR_NOMEM, "no memory for a request");
+    send->endpoint = to;
+    send->label = message->label;
+    send->data = (char *)message->data;
+    send->bytes = message->bytes;
+    send->strided = message->region != NULL;
+    if (send->strided)
+        send->region = *message->region;
+    request_configure(send, options);
+
+    /* Said before the offer leaves, since the receiver plans by it. */
+    bool blocks = options_block(options);
+    if (blocks)
+        worker_set_waiting(worker, true);
+    outbox_add(to, send);
+    status = request_hand_over(send, options);
+    if (blocks)
+        worker_set_waiting(worker, false);
+    return status;
+}
+
+static NOINLINE plait_status send_slowly(plait_endpoint *to, const struct outgoing *message,
+                                         const plait_options *given)
+{
+    plait_worker *worker = to != NULL ? to->worker : NULL;
+    plait_options options;
+    plait_status status = plait_options_read(
+        worker, given, message->kind == REQUEST_SEND ? PLAIT_SYNCHRONOUS : 0, &options);
+    if (status != PLAIT_OK)
+        return status;
+    if (to == NULL)
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "cannot send to a NULL endpoint");
+    lock_enter(&worker->lock);
+    status = start(to, message, &options);
+    lock_leave(&worker->lock);
+    return status;
+}
+
+/* The small-message path: one packet, straight to the backend, with no request. */
+static ALWAYS_INLINE bool send_at_once(plait_endpoint *to, const struct packet *packet,
+                                       const void *data, size_t bytes, size_t cost,
+                                       const plait_options *options)
+{
+    if (unlikely(to == NULL || data == NULL || bytes > PACKET_WHOLE_BYTES ||
+                 !options_are_plain(options)))
+        return false;
+    plait_worker *worker = to->worker;
+    plait_request **request = options != NULL ? options->request : NULL;
+    lock_enter(&worker->lock);
+    bool sent = to->credit > cost && list_is_empty(&to->outbox) && bytes <= worker->eager_limit &&
+                (request != NULL || worker_may_block(worker)) &&
+                to->send(to->link, packet, data, bytes) >= 0;
+    if (likely(sent))
+        to->credit -= cost;
+    lock_leave(&worker->lock);
+    if (sent && request != NULL)
+        *request = (plait_request *)&finished_request;
+    return sent;
+}
+
+plait_status plait_tag_send(plait_endpoint *to, const void *data, size_t bytes, plait_label label,
+                            const plait_options *options)
+{
+    struct packet packet = packet_with_label(packet_code(PACKET_EAGER, bytes), label);
+    if (likely(label.tag >= 0 &&
+               send_at_once(to, &packet, data, bytes, eager_cost(bytes), options)))
+        return PLAIT_OK;
+    return send_slowly(to, &(struct outgoing){REQUEST_SEND, data, bytes, NULL, label}, options);
+}
+
+plait_status plait_tag_send_region(plait_endpoint *to, const plait_region *region,
+                                   plait_label label, const plait_options *options)
+{
+    plait_worker *worker = to != NULL ? to->worker : NULL;
+    plait_options copy;
+    plait_region simple;
+    size_t bytes = 0;
+    plait_status status = plait_options_read(worker, options, PLAIT_SYNCHRONOUS, &copy);
+    if (status == PLAIT_OK)
+        status = region_read(worker, region, &simple, &bytes);
+    if (status != PLAIT_OK)
+        return status;
+    struct outgoing message = {REQUEST_SEND, simple.base, bytes, simple.dims ? &simple : NULL,
+                               label};
+    return send_slowly(to, &message, &copy);
+}
+
+static COLD plait_status refuse_active(const plait_endpoint *to, unsigned id, size_t bytes,
+                                       const plait_options *options)
+{
+    const plait_worker *worker = to != NULL ? to->worker : NULL;
+    plait_status status = plait_options_read(worker, options, 0, &(plait_options){0});
+    if (status != PLAIT_OK)
+        return status;
+    if (id >= PLAIT_AM_IDS)
+        return plait_fail(worker, PLAIT_ERR_INVALID, "handler id %u is not below %d", id,
+                          PLAIT_AM_IDS);
+    return plait_fail(worker, PLAIT_ERR_INVALID,
+                      "an active message of %zu bytes is above the limit of %d; send a tagged one",
+                      bytes, PLAIT_AM_MAX_BYTES);
+}
+
+plait_status plait_am_send(plait_endpoint *to, unsigned id, const void *data, size_t bytes,
+                           const plait_options *options)
+{
+    if (unlikely(id >= PLAIT_AM_IDS || bytes > PLAIT_AM_MAX_BYTES))
+        return refuse_active(to, id, bytes, options);
+    struct packet packet = {.code = packet_code(PACKET_ACTIVE, bytes), .first = id};
+    if (likely(send_at_once(to, &packet, data, bytes, 0, options)))
+        return PLAIT_OK;
+    struct outgoing message = {REQUEST_ACTIVE, data, bytes, NULL, {.tag = (int32_t)id}};
+    return send_slowly(to, &message, options);
+}

@@ -1,0 +1,42 @@
+/* The settings by number, for the transport's own use. */
+#ifndef PLAIT_CORE_SETTINGS_H
+#define PLAIT_CORE_SETTINGS_H
+
+#include <plait/layer.h>
+
+enum setting_id {
+    SETTING_TRANSPORT,
+    SETTING_TIMEOUT,
+    SETTING_ERRORS,
+    SETTING_LOG,
+    SETTING_SPIN,
+    SETTING_EAGER_LIMIT,
+    SETTING_CMA,
+    SETTING_HEAP_LIMIT,
+    SETTING_PROGRESS_THREAD,
+    SETTING_ALGORITHM,
+    SETTING_SIMD,
+    SETTING_HOST,
+    SETTING_COUNT
+};
+
+/* Choices, in the order that the table lists them. */
+enum { ERRORS_RETURN, ERRORS_FATAL };
+enum { CMA_AUTO, CMA_ON, CMA_OFF };
+/* The `transport` setting's number has a bit for each name in its list. */
+enum { TRANSPORT_AUTO = 1, TRANSPORT_SHM = 2, TRANSPORT_OFI = 4, TRANSPORT_UCX = 8 };
+
+struct plait_settings {
+    plait_setting rows[SETTING_COUNT];
+};
+
+static inline double setting_number(const plait_settings *settings, enum setting_id id)
+{
+    return settings->rows[id].number;
+}
+
+/* Whether the environment or `text` asks for errors=fatal, however wrong the rest may be. */
+bool settings_ask_fatal(const char *text);
+void settings_warn_of_unknown_variables(const plait_worker *worker);
+
+#endif

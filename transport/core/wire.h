@@ -1,0 +1,80 @@
+/* The packets of the core's protocols. A packet's code holds its kind, and for the first packet of
+ * a message the message's length. */
+#ifndef PLAIT_CORE_WIRE_H
+#define PLAIT_CORE_WIRE_H
+
+#include "core/backend.h"
+
+#include <string.h>
+
+enum packet_kind {
+    /*                   first           second           payload        */
+    PACKET_EAGER,     /* context         tag and rank     the first bytes */
+    PACKET_ACTIVE,    /* handler id      -                the first bytes */
+    PACKET_MORE,      /* -               -                the next bytes of either */
+    PACKET_CREDIT,    /* bytes           -                -               */
+    PACKET_OFFER,     /* context         tag and rank     struct offer    */
+    PACKET_ASK,       /* send's handle   receive's handle struct share    */
+    PACKET_DATA,      /* receive's       offset           bytes of a share */
+    PACKET_PUSHED,    /* receive's       -                - (the share is in place) */
+    PACKET_PULLED,    /* send's          -                - (the source is free) */
+    PACKET_WITHDRAW,  /* send's          -                -               */
+    PACKET_WITHDRAWN, /* send's          -                -               */
+    PACKET_DECLINED,  /* send's          -                - (the receiver is leaving) */
+};
+
+/* How a peer can reach a buffer. */
+enum reach { REACH_NONE, REACH_ADDRESS, REACH_HEAP };
+
+/* Announces a message whose data stays with the sender until a receive matches. */
+struct offer {
+    uint64_t handle;
+    uint64_t bytes;
+    uint64_t reach;
+    uint64_t place;
+};
+
+/* The part of a message that the receiver asks the sender to move. */
+struct share {
+    uint64_t begin, end;
+    uint64_t place; /* of the receiver's whole buffer, with REACH_HEAP */
+    uint32_t reach;
+    uint32_t pulling; /* the receiver is reading the source too, and will send PACKET_PULLED */
+};
+
+_Static_assert(sizeof(struct offer) == 32 && sizeof(struct share) == 32, "one cache line each");
+
+enum {
+    /* The eager data that one sender may have waiting at one receiver. */
+    CREDIT_WINDOW = 512 << 10,
+    /* What a message is charged on top of its length, so that empty ones are bounded too. */
+    CREDIT_PER_MESSAGE = 128
+};
+
+static inline uint32_t packet_code(enum packet_kind kind, size_t message_bytes)
+{
+    return (uint32_t)(message_bytes << 8) | kind;
+}
+
+static inline enum packet_kind packet_kind(const struct packet *packet)
+{
+    return packet->code & 0xff;
+}
+
+static inline size_t packet_message_bytes(const struct packet *packet)
+{
+    return packet->code >> 8;
+}
+
+static inline struct packet packet_with_label(uint32_t code, plait_label label)
+{
+    return (struct packet){code, label.context,
+                           (uint64_t)(uint32_t)label.rank << 32 | (uint32_t)label.tag};
+}
+
+static inline plait_label packet_label(const struct packet *packet)
+{
+    return (plait_label){packet->first, (int32_t)packet->second, (int32_t)(packet->second >> 32)};
+}
+
+#endif

@@ -1,0 +1,263 @@
+/* A worker's beginning and end. */
+#include "core/active.h"
+#include "core/address.h"
+#include "core/endpoint.h"
+#include "core/match.h"
+#include "core/options.h"
+#include "core/rendezvous.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+/* Longer than any job, and short enough to add to the clock. */
+#define LONGEST_SECONDS 1e9
+
+static nanoseconds as_nanoseconds(double seconds)
+{
+    return seconds >= LONGEST_SECONDS ? NEVER : (nanoseconds)(seconds * (double)SECOND);
+}
+
+nanoseconds worker_timeout(const plait_worker *worker, double seconds)
+{
+    return seconds == 0 ? worker->default_timeout : seconds < 0 ? NEVER : as_nanoseconds(seconds);
+}
+
+plait_status plait_key_generate(plait_key *key)
+{
+    if (key == NULL)
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "plait_key_generate: the key is NULL");
+    if (!linux_environment.random(key, sizeof *key))
+        return plait_fail(NULL, PLAIT_ERR_SYSTEM, "no random bytes for a key: %s", strerror(errno));
+    return PLAIT_OK;
+}
+
+/* Creation */
+
+static plait_worker *allocate(const plait_worker_params *params)
+{
+    plait_worker *worker = aligned_alloc(_Alignof(plait_worker), sizeof *worker);
+    if (worker == NULL)
+        return NULL;
+    memset(worker, 0, offsetof(plait_worker, scratch));
+    struct list *lists[] = {&worker->wildcards, &worker->arrivals,   &worker->backlogged,
+                            &worker->moving,    &worker->probes,     &worker->timers,
+                            &worker->callbacks, &worker->newly_gone, &worker->retired,
+                            &worker->parked,    &worker->endpoints};
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
+        list_init(lists[i]);
+    lock_init(&worker->lock);
+    worker->environment = &linux_environment;
+    worker->params = *params;
+    worker->epoll_fd = worker->heap.fd = -1;
+    worker->sleepers.signal = (struct watch){.fd = -1, .readable = worker_drain_signal};
+    plait_worker_set_name(worker, params->name != NULL ? params->name : "");
+    return worker;
+}
+
+static plait_status apply_settings(plait_worker *worker, const char *text)
+{
+    plait_status status = plait_settings_read(text, &worker->settings);
+    if (status != PLAIT_OK) {
+        char message[PLAIT_ERROR_BYTES];
+        snprintf(message, sizeof message, "%s", plait_last_error());
+        worker->errors_are_fatal = settings_ask_fatal(text);
+        return plait_fail(worker, status, "%s", message);
+    }
+    const plait_settings *settings = worker->settings;
+    double timeout = setting_number(settings, SETTING_TIMEOUT);
+    worker->default_timeout = timeout > 0 ? as_nanoseconds(timeout) : NEVER;
+    worker->spin = as_nanoseconds(setting_number(settings, SETTING_SPIN));
+    worker->eager_limit = (size_t)setting_number(settings, SETTING_EAGER_LIMIT);
+    worker->log_limit = (unsigned)setting_number(settings, SETTING_LOG);
+    worker->errors_are_fatal = setting_number(settings, SETTING_ERRORS) == ERRORS_FATAL;
+    settings_warn_of_unknown_variables(worker);
+
+    unsigned absent =
+        (unsigned)setting_number(settings, SETTING_TRANSPORT) & (TRANSPORT_OFI | TRANSPORT_UCX);
+    if (absent != 0)
+        return plait_fail(worker, PLAIT_ERR_UNSUPPORTED,
+                          "transport=%s asks for %s, which this version does not have; use shm",
+                          settings->rows[SETTING_TRANSPORT].text,
+                          absent & TRANSPORT_OFI ? "ofi" : "ucx");
+    return PLAIT_OK;
+}
+
+static plait_status acquire_resources(plait_worker *worker)
+{
+    struct watch *signal = &worker->sleepers.signal;
+    bool acquired =
+        address_generate(worker->environment, &worker->address) &&
+        (worker->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) >= 0 &&
+        (signal->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&
+        worker_watch(worker, signal) &&
+        heap_open(&worker->heap, (size_t)setting_number(worker->settings, SETTING_HEAP_LIMIT));
+    if (!acquired)
+        return plait_fail(worker, PLAIT_ERR_SYSTEM, "cannot create a worker: %s",
+                          explain_errno(errno));
+    return shm_backend.open(worker, &worker->backend);
+}
+
+static void release_resources(plait_worker *worker)
+{
+    endpoints_destroy(worker);
+    if (worker->backend != NULL)
+        worker->backend->ops->close(worker->backend);
+    heap_close(&worker->heap);
+    worker_close_watch(worker, &worker->sleepers.signal);
+    if (worker->epoll_fd >= 0)
+        close(worker->epoll_fd);
+    arrival_pool_destroy(worker);
+    request_pool_destroy(worker);
+    free(worker->handles.slots);
+    plait_settings_free(worker->settings);
+    lock_destroy(&worker->lock);
+    free(worker);
+}
+
+plait_status plait_worker_create(const plait_worker_params *params, plait_worker **worker)
+{
+    if (worker == NULL)
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "plait_worker_create: the output is NULL");
+    plait_worker_params copy = {0};
+    plait_status status = PLAIT_OK;
+    if (params != NULL)
+        status = plait_struct_read(NULL, "plait_worker_params", params, &copy, sizeof copy);
+    if (status != PLAIT_OK)
+        return status;
+    plait_worker *created = allocate(&copy);
+    if (created == NULL)
+        return plait_fail(NULL, PLAIT_ERR_NOMEM, "no memory for a worker");
+    status = apply_settings(created, copy.settings);
+    if (status == PLAIT_OK)
+        status = acquire_resources(created);
+    if (status == PLAIT_OK && copy.key != NULL)
+        status = plait_worker_set_key(created, copy.key);
+    if (status == PLAIT_OK)
+        *worker = created;
+    else
+        release_resources(created);
+    return status;
+}
+
+plait_status plait_worker_set_key(plait_worker *worker, const plait_key *key)
+{
+    if (worker == NULL || key == NULL)
+        return plait_fail(worker, PLAIT_ERR_INVALID, "plait_worker_set_key: an argument is NULL");
+    lock_enter(&worker->lock);
+    plait_status status;
+    if (worker->has_key) {
+        status = plait_fail(worker, PLAIT_ERR_INVALID, "the worker has a key already");
+    } else {
+        worker->key = *key;
+        status = worker->backend->ops->accept(worker->backend);
+        worker->has_key = status == PLAIT_OK;
+    }
+    lock_leave(&worker->lock);
+    return status;
+}
+
+/* Destruction */
+
+/* The first endpoint that still has something to send, or data on its way in. */
+static const plait_endpoint *unsettled_endpoint(plait_worker *worker)
+{
+    list_for_each (node, &worker->endpoints) {
+        const plait_endpoint *endpoint = container_of(node, plait_endpoint, in_worker);
+        if (endpoint_is_transferring(endpoint))
+            return endpoint;
+    }
+    return NULL;
+}
+
+static plait_status settle(plait_worker *worker, nanoseconds timeout)
+{
+    struct waiter waiter = {.wake_by = timeout == NEVER ? 0 : worker->environment->now() + timeout};
+    worker_set_waiting(worker, true);
+    const plait_endpoint *endpoint;
+    while ((endpoint = unsettled_endpoint(worker)) != NULL) {
+        if (timeout != NEVER && worker->environment->now() >= waiter.wake_by)
+            return plait_fail(worker, PLAIT_ERR_TIMEOUT,
+                              "left after %g s with messages for %s undelivered",
+                              (double)timeout / SECOND, endpoint->name);
+        worker_wait_turn(worker, &waiter);
+    }
+    return PLAIT_OK;
+}
+
+static plait_status shut_down(plait_worker *worker, const plait_options *options)
+{
+    worker->closing = true;
+    match_cancel_all(worker);
+    rendezvous_decline_all(worker);
+    plait_status status = settle(worker, worker_timeout(worker, options->timeout));
+    worker->params.on_peer_gone = NULL;
+    endpoints_abandon(worker);
+    requests_run_callbacks(worker);
+    return status;
+}
+
+static plait_status check_destroy(plait_worker *worker, const plait_options *given,
+                                  plait_options *options)
+{
+    plait_status status = plait_options_read(worker, given, 0, options);
+    if (status != PLAIT_OK)
+        return status;
+    if (!options_block(options))
+        return plait_fail(worker, PLAIT_ERR_UNSUPPORTED,
+                          "shutting down always blocks; leave `request` and `on_complete` unset");
+    lock_enter(&worker->lock);
+    if (!worker_may_block(worker))
+        status = plait_fail(worker, PLAIT_ERR_DEADLOCK, "a callback must not destroy its worker");
+    lock_leave(&worker->lock);
+    return status;
+}
+
+plait_status plait_worker_destroy(plait_worker *worker, const plait_options *options)
+{
+    if (worker == NULL)
+        return PLAIT_OK;
+    plait_options copy;
+    plait_status status = check_destroy(worker, options, &copy);
+    if (status != PLAIT_OK)
+        return status;
+    background_stop(worker);
+    lock_enter(&worker->lock);
+    status = shut_down(worker, &copy);
+    lock_leave(&worker->lock);
+    release_resources(worker);
+    return status;
+}
+
+/* What a worker can tell */
+
+const plait_address *plait_worker_address(const plait_worker *worker)
+{
+    return worker != NULL ? &worker->address : NULL;
+}
+
+const plait_settings *plait_worker_settings(const plait_worker *worker)
+{
+    return worker != NULL ? worker->settings : NULL;
+}
+
+const plait_key *worker_key(const plait_worker *worker)
+{
+    return &worker->key;
+}
+
+int worker_heap_fd(const plait_worker *worker)
+{
+    return worker->heap.fd;
+}
+
+bool plait_worker_transport(plait_worker *worker, size_t index, plait_transport_info *info)
+{
+    if (worker == NULL || info == NULL || index > 0)
+        return false;
+    *info = (plait_transport_info){.name = worker->backend->ops->name, .usable = true};
+    worker->backend->ops->describe(worker->backend, info->detail, sizeof info->detail);
+    return true;
+}

@@ -1,0 +1,42 @@
+/* The shared heap: one growing segment for each worker, which its peers map.
+ *
+ * It grows inside one reserved range of addresses, so telling whether a buffer is in it takes a
+ * subtraction. The allocator's own records stay in private memory. */
+#ifndef PLAIT_MEMORY_HEAP_H
+#define PLAIT_MEMORY_HEAP_H
+
+#include "memory/segment.h"
+
+#include <stdint.h>
+
+struct extent {
+    size_t offset, bytes;
+};
+
+struct heap {
+    char *base;
+    size_t size; /* of the segment */
+    size_t limit;
+    int fd;
+    void *blocks; /* tsearch, of the extents in use */
+    size_t block_count;
+    struct extent *holes; /* by offset; none touches another */
+    size_t hole_count, hole_capacity;
+};
+
+/* A limit of 0 is the machine's memory. */
+bool heap_open(struct heap *heap, size_t limit);
+void heap_close(struct heap *heap);
+
+static inline size_t heap_offset(const struct heap *heap, const void *memory)
+{
+    return (uintptr_t)memory - (uintptr_t)heap->base;
+}
+
+static inline bool heap_contains(const struct heap *heap, const void *memory, size_t bytes)
+{
+    size_t offset = heap_offset(heap, memory);
+    return offset < heap->size && bytes <= heap->size - offset;
+}
+
+#endif

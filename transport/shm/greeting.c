@@ -1,0 +1,120 @@
+#include "shm/greeting.h"
+#include "core/address.h"
+#include "shm/layout.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+union rights {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(GREETING_FDS * sizeof(int))];
+};
+
+static int open_socket(const plait_address *address, bool listening)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    int length = snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "plait-%016" PRIx64,
+                          address_fields(address).worker);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    if (listening ? bind(fd, (struct sockaddr *)&name, size) == 0 && listen(fd, MAX_LINKS) == 0
+                  : connect(fd, (struct sockaddr *)&name, size) == 0)
+        return fd;
+    int error = errno;
+    close(fd);
+    errno = error;
+    return -1;
+}
+
+int socket_listen(const plait_address *address)
+{
+    return open_socket(address, true);
+}
+
+int socket_call(const plait_address *address)
+{
+    return open_socket(address, false);
+}
+
+bool socket_check_peer(int socket, pid_t *pid)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+        return false;
+    *pid = peer.pid;
+    errno = EACCES;
+    return peer.uid == geteuid();
+}
+
+bool socket_is_hung_up(int socket)
+{
+    return poll(&(struct pollfd){.fd = socket, .events = POLLRDHUP}, 1, 0) > 0;
+}
+
+bool greeting_send(int socket, const struct greeting *greeting, const int *fds, size_t count)
+{
+    union rights rights = {0};
+    struct iovec body = {(void *)greeting, sizeof *greeting};
+    struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
+    if (count > 0) {
+        rights.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(count * sizeof(int)),
+                                         .cmsg_level = SOL_SOCKET,
+                                         .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA(&rights.header), fds, count * sizeof(int));
+        message.msg_control = &rights;
+        message.msg_controllen = CMSG_SPACE(count * sizeof(int));
+    }
+    return sendmsg(socket, &message, MSG_NOSIGNAL) == (ssize_t)sizeof *greeting;
+}
+
+void greeting_close_fds(int fds[GREETING_FDS])
+{
+    for (size_t i = 0; i < GREETING_FDS; i++) {
+        if (fds[i] >= 0)
+            close(fds[i]);
+        fds[i] = -1;
+    }
+}
+
+static void take_fds(struct msghdr *message, int fds[GREETING_FDS])
+{
+    struct cmsghdr *header = CMSG_FIRSTHDR(message);
+    if (header == NULL || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)
+        return;
+    memcpy(fds, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
+}
+
+bool greeting_receive(int socket, struct greeting *greeting, int fds[GREETING_FDS])
+{
+    union rights rights;
+    struct iovec body = {greeting, sizeof *greeting};
+    struct msghdr message = {.msg_iov = &body,
+                             .msg_iovlen = 1,
+                             .msg_control = &rights,
+                             .msg_controllen = CMSG_LEN(GREETING_FDS * sizeof(int))};
+    for (size_t i = 0; i < GREETING_FDS; i++)
+        fds[i] = -1;
+    ssize_t got;
+    /* A reset is reported ahead of what the peer had sent before it. */
+    do
+        got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+    while (got < 0 && (errno == EINTR || errno == ECONNRESET));
+    if (got < 0)
+        return false;
+    take_fds(&message, fds);
+    bool is_greeting = got == (ssize_t)sizeof *greeting && !(message.msg_flags & MSG_TRUNC) &&
+                       greeting->protocol == SHM_PROTOCOL;
+    if (is_greeting && !(message.msg_flags & MSG_CTRUNC))
+        return true;
+    greeting_close_fds(fds);
+    errno = got == 0 ? EPIPE : is_greeting ? EMFILE : EPROTO;
+    return false;
+}

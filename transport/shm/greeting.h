@@ -1,0 +1,38 @@
+/* The local sockets between workers, and the one message that each side sends on them. On failure
+ * these functions set errno. */
+#ifndef PLAIT_SHM_GREETING_H
+#define PLAIT_SHM_GREETING_H
+
+#include <plait/worker.h>
+
+#include <sys/types.h>
+
+enum verdict { GREETING_ACCEPTED, GREETING_WRONG_KEY, GREETING_FAILED };
+
+/* Only a caller passes the channel. */
+enum { PORCH_FD, HEAP_FD, CHANNEL_FD, GREETING_FDS };
+
+struct greeting {
+    uint32_t protocol;
+    uint32_t verdict; /* in an answer */
+    uint32_t error;   /* the errno of GREETING_FAILED */
+    uint32_t bell;
+    uint64_t identity_address; /* where `address` lies in the sender's memory */
+    plait_address address;
+    plait_key key; /* from the caller. The kernel has vouched that both are the same user's. */
+};
+
+/* Abstract sockets leave no file behind. These return a non-blocking descriptor, or -1. */
+int socket_listen(const plait_address *address);
+int socket_call(const plait_address *address);
+/* Fails with EACCES if the other end is another user's. `*pid` is 0 if it cannot be seen from here.
+ */
+bool socket_check_peer(int socket, pid_t *pid);
+bool socket_is_hung_up(int socket);
+
+bool greeting_send(int socket, const struct greeting *greeting, const int *fds, size_t count);
+/* Absent descriptors are -1. Fails with EAGAIN if nothing has come, and EPIPE if nothing will. */
+bool greeting_receive(int socket, struct greeting *greeting, int fds[GREETING_FDS]);
+void greeting_close_fds(int fds[GREETING_FDS]);
+
+#endif
