@@ -79,7 +79,7 @@ static void watch_for_exits(void)
 static plait_status fail_in(const char *call, pmix_status_t status)
 {
     return plait_fail(NULL, PLAIT_ERR_PEER,
-                      "rank %u: %s failed (%s); the launcher or another rank has probably gone",
+                      "rank %u: %s failed (%s); another rank or the launcher has exited",
                       client.self.rank, call, PMIx_Error_string(status));
 }
 
@@ -119,13 +119,14 @@ static plait_status fence(void)
     return await_fence();
 }
 
-static plait_status publish(const char *key, const void *mine, size_t bytes)
+/* Publishes a value, and meets the other ranks in a fence. */
+static plait_status offer(const char *key, const void *mine, size_t bytes)
 {
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)mine, bytes}};
     pmix_status_t status = PMIx_Put(PMIX_GLOBAL, key, &value);
     if (status == PMIX_SUCCESS)
         status = PMIx_Commit();
-    return status == PMIX_SUCCESS ? PLAIT_OK : fail_in("PMIx_Put", status);
+    return status == PMIX_SUCCESS ? fence() : fail_in("PMIx_Put", status);
 }
 
 static plait_status fetch(int rank, const char *key, void *theirs, size_t bytes)
@@ -149,16 +150,31 @@ static plait_status fetch(int rank, const char *key, void *theirs, size_t bytes)
     return PLAIT_OK;
 }
 
-static plait_status exchange(const void *mine, char *all, size_t bytes)
+/* Rank 0's part. After a failure it offers a table of the wrong size, so that nobody waits for one.
+ */
+static plait_status assemble(const char *share_key, const char *table_key, char *all, size_t bytes)
 {
-    pmix_key_t key;
-    snprintf(key, sizeof key, "plait.%u", client.exchanges++);
-    plait_status status = publish(key, mine, bytes);
-    if (status == PLAIT_OK)
-        status = fence();
+    plait_status status = PLAIT_OK;
     for (int rank = 0; rank < client.ranks && status == PLAIT_OK; rank++)
-        status = fetch(rank, key, all + (size_t)rank * bytes, bytes);
-    return status;
+        status = fetch(rank, share_key, all + (size_t)rank * bytes, bytes);
+    plait_status offered = offer(table_key, all, status == PLAIT_OK ? client.ranks * bytes : 1);
+    return status == PLAIT_OK ? offered : status;
+}
+
+/* Each PMIx_Get can be a round trip to the server, so only rank 0 asks for every share, and the
+ * others ask once, for its table. */
+static plait_status exchange(const void *mine, void *all, size_t bytes)
+{
+    char share_key[32], table_key[32];
+    snprintf(share_key, sizeof share_key, "plait.share.%u", client.exchanges);
+    snprintf(table_key, sizeof table_key, "plait.table.%u", client.exchanges++);
+    plait_status status = offer(share_key, mine, bytes);
+    if (status != PLAIT_OK)
+        return status;
+    if (client.self.rank == 0)
+        return assemble(share_key, table_key, all, bytes);
+    status = fence();
+    return status == PLAIT_OK ? fetch(0, table_key, all, client.ranks * bytes) : status;
 }
 
 static int allgather(void *context, const void *mine, void *all, size_t bytes)
