@@ -1,6 +1,3 @@
-# Installed programs find each other, and the libraries, by relative paths, so a prefix can move.
-BIN_TO_PKGLIBEXEC = $$(realpath -sm --relative-to='$(bindir)' '$(pkglibexecdir)')
-
 bin_PROGRAMS += plait
 plait_SOURCES = \
 	%D%/cli.c \
@@ -13,6 +10,8 @@ plait_SOURCES = \
 	%D%/run/descendants.h \
 	%D%/run/description.c \
 	%D%/run/description.h \
+	%D%/run/descriptors.c \
+	%D%/run/descriptors.h \
 	%D%/run/environment.c \
 	%D%/run/environment.h \
 	%D%/run/job.c \
@@ -27,8 +26,10 @@ plait_SOURCES = \
 	%D%/run/ranks.h \
 	%D%/run/run.c \
 	%D%/run/server.c \
-	%D%/run/server.h
+	%D%/run/server.h \
+	%D%/run/stand_in.c \
+	%D%/run/stand_in.h
 plait_CPPFLAGS = $(RUNTIME_CPPFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) \
-	-DBIN_TO_PKGLIBEXEC="\"$(BIN_TO_PKGLIBEXEC)\""
+	-DBIN_TO_PKGLIBEXEC="\"`$(relative) '$(bindir)' '$(pkglibexecdir)'`\""
 plait_LDADD = $(PMIX_LIBS) $(HWLOC_LIBS) -lutil
 plait_LDFLAGS = $(RELOCATABLE)

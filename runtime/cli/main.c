@@ -62,6 +62,8 @@ int main(int argc, char **argv)
         print_usage(stderr);
         return EXIT_USAGE;
     }
+    if (strcmp(argv[1], "stand-in") == 0)
+        return command_stand_in(argc - 1, argv + 1);
     if (asks_for_help(argv[1]))
         return help(argv[2]);
     if (strcmp(argv[1], "--version") == 0) {

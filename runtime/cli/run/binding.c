@@ -19,16 +19,15 @@ static hwloc_topology_t load_topology(void)
     return topology;
 }
 
-/* A copy without the processors that taskset or a scheduler has kept from us. */
-static hwloc_topology_t usable_part(hwloc_topology_t whole)
+/* Notes which processors are ours, and returns a copy of the topology without the others. */
+static hwloc_topology_t usable_part(struct binding *binding)
 {
     hwloc_topology_t part;
-    hwloc_cpuset_t ours = allocated(hwloc_bitmap_alloc());
-    if (hwloc_topology_dup(&part, whole) != 0 ||
-        hwloc_get_cpubind(whole, ours, HWLOC_CPUBIND_THREAD) != 0 ||
-        hwloc_topology_restrict(part, ours, 0) != 0)
+    binding->ours = allocated(hwloc_bitmap_alloc());
+    if (hwloc_topology_dup(&part, binding->topology) != 0 ||
+        hwloc_get_cpubind(binding->topology, binding->ours, HWLOC_CPUBIND_THREAD) != 0 ||
+        hwloc_topology_restrict(part, binding->ours, 0) != 0)
         die(EXIT_FAILURE, "hwloc cannot tell which cores we may use: %s", strerror(errno));
-    hwloc_bitmap_free(ours);
     return part;
 }
 
@@ -53,7 +52,7 @@ static void equal_shares(struct binding *binding, hwloc_topology_t usable)
 void binding_plan(struct binding *binding, const struct plan *plan)
 {
     *binding = (struct binding){.topology = load_topology(), .ranks = plan->ranks};
-    hwloc_topology_t usable = usable_part(binding->topology);
+    hwloc_topology_t usable = usable_part(binding);
     binding->crowded = plan->ranks > hwloc_get_nbobjs_by_type(usable, HWLOC_OBJ_PU);
     if (plan->binding == BIND_CORE || (plan->binding == BIND_AUTO && !binding->crowded)) {
         binding->cpus = allocated(calloc((size_t)plan->ranks, sizeof(hwloc_cpuset_t)));
@@ -67,13 +66,24 @@ void binding_free(struct binding *binding)
     for (int rank = 0; binding->cpus && rank < binding->ranks; rank++)
         hwloc_bitmap_free(binding->cpus[rank]);
     free(binding->cpus);
+    hwloc_bitmap_free(binding->ours);
     hwloc_topology_destroy(binding->topology);
 }
 
-void binding_apply(const struct binding *binding, int rank, pid_t pid)
+static void move_to(const struct binding *binding, hwloc_cpuset_t cpus)
 {
-    if (binding->cpus &&
-        hwloc_set_proc_cpubind(binding->topology, pid, allocated(binding->cpus[rank]),
-                               HWLOC_CPUBIND_THREAD) != 0)
-        complain("rank %d runs unbound: %s; --bind none skips binding", rank, strerror(errno));
+    if (hwloc_set_cpubind(binding->topology, allocated(cpus), HWLOC_CPUBIND_THREAD) != 0)
+        die(EXIT_FAILURE, "cannot bind the ranks: %s; use --bind none", strerror(errno));
+}
+
+void binding_enter(const struct binding *binding, int rank)
+{
+    if (binding->cpus)
+        move_to(binding, binding->cpus[rank]);
+}
+
+void binding_leave(const struct binding *binding)
+{
+    if (binding->cpus)
+        move_to(binding, binding->ours);
 }

@@ -8,6 +8,7 @@
 
 struct binding {
     hwloc_topology_t topology;
+    hwloc_cpuset_t ours;  /* what taskset or a scheduler has left to the command */
     hwloc_cpuset_t *cpus; /* for each rank; NULL if the ranks are not bound */
     int ranks;
     bool crowded; /* more ranks than processors */
@@ -17,7 +18,8 @@ struct binding {
 void binding_plan(struct binding *binding, const struct plan *plan);
 void binding_free(struct binding *binding);
 
-/* Moves a process, if its rank is bound. */
-void binding_apply(const struct binding *binding, int rank, pid_t pid);
+/* Moves the calling thread to a rank's processors, for the rank to inherit them, and back. */
+void binding_enter(const struct binding *binding, int rank);
+void binding_leave(const struct binding *binding);
 
 #endif

@@ -14,7 +14,7 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-static char **copy_list(char *const *list)
+char **environment_copy(char *const *list)
 {
     size_t count = 0;
     while (list[count])
@@ -76,7 +76,7 @@ static void forget_outer_launcher(void)
     static const char *const stale[] = {
         "PMIX_NAMESPACE", "PMIX_RANK",   "PMIX_HOSTNAME", "PMIX_SERVER_", "PMIX_SYSTEM_",
         "PMIX_SECURITY_", "PMIX_BFROP_", "PMIX_GDS_",     "PMIX_PTL_",    "PMIX_DSTORE_"};
-    char **inherited = copy_list(environ);
+    char **inherited = environment_copy(environ);
     for (char **entry = inherited; *entry; entry++) {
         (*entry)[strcspn(*entry, "=")] = '\0';
         for (size_t i = 0; i < sizeof stale / sizeof *stale; i++)
@@ -110,7 +110,7 @@ char **environment_of_job(void)
 {
     forget_outer_launcher();
     choose_pmix_components();
-    char **list = copy_list(environ);
+    char **list = environment_copy(environ);
     put_copy(&list, "MASTER_ADDR=127.0.0.1");
     put_number(&list, "MASTER_PORT", free_port());
     return list;
@@ -136,6 +136,7 @@ static void put_open_mpi_variables(char ***list, const struct binding *binding)
     /* Open MPI 4 takes a launcher that it does not know for none, and runs each rank alone. */
     put_default(list, "OMPI_MCA_schizo=ompi");
     put_default(list, "OMPI_MCA_ess=pmi");
+    put_default(list, "OMPI_MCA_btl_tcp_if_include=lo");
     if (binding->crowded)
         put_default(list, "OMPI_MCA_mpi_yield_when_idle=1");
 }
@@ -143,7 +144,7 @@ static void put_open_mpi_variables(char ***list, const struct binding *binding)
 char **environment_of_rank(char *const *shared, const struct plan *plan,
                            const struct binding *binding, int rank)
 {
-    char **list = copy_list(shared);
+    char **list = environment_copy(shared);
     put_torchrun_variables(&list, plan, rank);
     put_open_mpi_variables(&list, binding);
     if (plan->pretends_hosts) {

@@ -14,6 +14,7 @@ char **environment_of_rank(char *const *shared, const struct plan *plan,
 /* Applies -x, which overrides everything else. */
 void environment_override(char ***list, const struct plan *plan, int rank);
 
+char **environment_copy(char *const *list);
 void environment_free(char **list);
 
 #endif

@@ -5,6 +5,7 @@
 #include "cli/run/environment.h"
 #include "cli/run/outcome.h"
 #include "cli/run/ranks.h"
+#include "cli/run/stand_in.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -104,11 +105,22 @@ static void read_aborts(struct job *job)
     }
 }
 
+/* From the first exit on, no fence over the whole job can complete, so none may be left to wait. */
+static void warn_the_others(struct job *job, int rank)
+{
+    struct server *server = &job->setup.server;
+    server_announce_exit(server, rank);
+    if (!server->joined[rank])
+        stand_in_send(server, rank, job->setup.environment);
+}
+
 static void rank_ended(struct job *job, int rank, int wait_status)
 {
     struct outcome outcome = outcome_of_rank(rank, wait_status, job->ranks[rank].exec_error);
     job->ranks[rank].pid = 0;
     job->running--;
+    if (job->phase == KILLED)
+        return;
     read_aborts(job); /* its exit may be only the end of its abort */
 
     bool bearable = job->plan->keep_going && outcome.kind != OUTCOME_NOT_STARTED;
@@ -124,7 +136,7 @@ static void rank_ended(struct job *job, int rank, int wait_status)
         job->phase = LINGERING;
         job->deadline = now() + LINGER_MILLISECONDS;
     } else if (job->running == job->plan->ranks - 1) {
-        server_announce_exit(&job->setup.server, rank);
+        warn_the_others(job, rank);
     }
 }
 

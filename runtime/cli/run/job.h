@@ -2,6 +2,7 @@
 #ifndef PLAIT_CLI_RUN_JOB_H
 #define PLAIT_CLI_RUN_JOB_H
 
+#include "cli/run/descriptors.h"
 #include "cli/run/plan.h"
 
 #include <signal.h>
@@ -10,6 +11,7 @@
 /* What the process that the user started hands to the supervisor. */
 struct launch {
     struct plan plan;
+    struct inheritance inheritance;
     char *folder;       /* for PMIx's and MPI's files */
     pid_t front;        /* the process that the user started; SIGHUP follows its death */
     sigset_t handled;   /* blocked in both processes */

@@ -11,82 +11,68 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* What is the same for every new process. */
-struct nursery {
-    pid_t supervisor;
-    int no_input;
-    /* A pipe that holds the ranks back until all exist. PMIx accepts connections without
-     * close-on-exec, so a rank forked later would inherit those of the earlier ones. */
-    int gate[2];
-};
-
 struct newborn {
+    const struct launch *launch;
+    pid_t supervisor;
     char **argv;
     char **environment;
     int streams[3];
+    struct rank *record;
 };
 
-/* Other threads may have held locks at the fork, so this only makes system calls. */
-static void become_rank(const struct nursery *nursery, const struct newborn *newborn,
-                        const sigset_t *mask, struct rank *self)
+/* Runs in the supervisor's memory, so it only makes system calls. */
+__attribute__((noreturn)) static void become_rank(const struct newborn *newborn)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != newborn->supervisor)
+        _exit(EXIT_FAILURE);
     setpgid(0, 0);
     for (int stream = 0; stream < 3; stream++)
         dup2(newborn->streams[stream], stream);
-    close(nursery->gate[1]);
-    char go;
-    if (read(nursery->gate[0], &go, 1) != 1 || getppid() != nursery->supervisor)
-        _exit(EXIT_FAILURE);
-
-    sigprocmask(SIG_SETMASK, mask, NULL);
-    environ = newborn->environment; /* rather than execvpe, so that -x PATH counts */
-    execvp(newborn->argv[0], newborn->argv);
-    self->exec_error = errno;
-    _exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+    descriptors_close_others(&newborn->launch->inheritance);
+    sigprocmask(SIG_SETMASK, &newborn->launch->rank_mask, NULL);
+    execvpe(newborn->argv[0], newborn->argv, newborn->environment);
+    newborn->record->exec_error = errno;
+    _exit(EXIT_CANNOT_EXECUTE);
 }
 
-static struct newborn prepare(struct ranks_setup *setup, const struct nursery *nursery, int rank)
+/* fork would cost more than all else that the supervisor does for a rank, and posix_spawn cannot
+ * tie a child's life to its parent's. */
+static pid_t spawn(const struct newborn *newborn)
+{
+    pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    if (pid == 0)
+        become_rank(newborn); /* NOLINT(clang-analyzer-unix.Vfork) */
+    return pid;
+}
+
+static struct newborn prepare(struct ranks_setup *setup, int rank)
 {
     const struct plan *plan = &setup->launch->plan;
     struct newborn newborn = {
+        .launch = setup->launch,
+        .supervisor = getpid(),
         .argv = plan_program_of(plan, rank)->argv,
         .environment = environment_of_rank(setup->environment, plan, &setup->binding, rank),
-        .streams = {rank == 0 && setup->launch->has_input ? STDIN_FILENO : nursery->no_input}};
-    server_admit(&setup->server, rank, &newborn.environment);
+        .streams = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}};
+    server_admit(&setup->server, rank);
+    server_show_way(&setup->server, rank, &newborn.environment);
     environment_override(&newborn.environment, plan, rank);
-    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
-        newborn.streams[stream] = setup->labels ? labels_open(setup->labels, rank, stream) : stream;
     return newborn;
 }
 
-static void start_rank(struct ranks_setup *setup, const struct nursery *nursery, int rank,
-                       struct rank *record)
+static void start_rank(struct ranks_setup *setup, struct newborn *newborn, int rank)
 {
-    struct newborn newborn = prepare(setup, nursery, rank);
-    pid_t pid = fork();
-    if (pid == 0)
-        become_rank(nursery, &newborn, &setup->launch->rank_mask, record);
-    if (pid < 0)
+    for (int stream = STDOUT_FILENO; setup->labels && stream <= STDERR_FILENO; stream++)
+        newborn->streams[stream] = labels_open(setup->labels, rank, stream);
+    binding_enter(&setup->binding, rank);
+    newborn->record->pid = spawn(newborn);
+    if (newborn->record->pid < 0)
         die(EXIT_FAILURE, "cannot start rank %d: %s; check 'ulimit -u' and free memory", rank,
             strerror(errno));
-    record->pid = pid;
-    setpgid(pid, pid); /* on both sides, as either may run first */
-    binding_apply(&setup->binding, rank, pid);
-    environment_free(newborn.environment);
-    if (setup->labels) {
-        close(newborn.streams[STDOUT_FILENO]);
-        close(newborn.streams[STDERR_FILENO]);
-    }
-}
-
-/* A byte for each rank. A gate that closes without them means that the start has failed. */
-static void open_gate(const struct nursery *nursery, size_t count)
-{
-    char *tickets = allocated(calloc(count, 1));
-    if (write(nursery->gate[1], tickets, count) != (ssize_t)count)
-        die(EXIT_FAILURE, "cannot start the job: %s", strerror(errno));
-    free(tickets);
+    for (int stream = STDOUT_FILENO; setup->labels && stream <= STDERR_FILENO; stream++)
+        close(newborn->streams[stream]);
+    environment_free(newborn->environment);
 }
 
 struct rank *ranks_start(struct ranks_setup *setup)
@@ -94,19 +80,25 @@ struct rank *ranks_start(struct ranks_setup *setup)
     int count = setup->launch->plan.ranks;
     struct rank *ranks = mmap(NULL, (size_t)count * sizeof *ranks, PROT_READ | PROT_WRITE,
                               MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    struct nursery nursery = {.supervisor = getpid(),
-                              .no_input = open("/dev/null", O_RDONLY | O_CLOEXEC)};
-    if (ranks == MAP_FAILED || nursery.no_input < 0 || pipe2(nursery.gate, O_CLOEXEC) != 0)
+    int no_input = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (ranks == MAP_FAILED || no_input < 0)
         die(EXIT_FAILURE, "cannot start the job: %s", strerror(errno));
 
+    /* All are admitted first, while the server has nothing else to do. */
+    struct newborn *newborns = allocated(calloc((size_t)count, sizeof *newborns));
+    for (int rank = 0; rank < count; rank++) {
+        newborns[rank] = prepare(setup, rank);
+        newborns[rank].record = &ranks[rank];
+        if (rank > 0 || !setup->launch->has_input)
+            newborns[rank].streams[STDIN_FILENO] = no_input;
+    }
     for (int rank = 0; rank < count; rank++)
-        start_rank(setup, &nursery, rank, &ranks[rank]);
+        start_rank(setup, &newborns[rank], rank);
+    binding_leave(&setup->binding);
     if (setup->labels)
         labels_start(setup->labels);
-    open_gate(&nursery, (size_t)count);
-    close(nursery.gate[0]);
-    close(nursery.gate[1]);
-    close(nursery.no_input);
+    free(newborns);
+    close(no_input);
     return ranks;
 }
 

@@ -7,7 +7,7 @@
 #include "cli/run/labels.h"
 #include "cli/run/server.h"
 
-/* In memory that a new rank shares with us until it has executed its program. */
+/* In shared memory, so that a new rank can write here even where vfork is only a fork. */
 struct rank {
     pid_t pid;      /* 0 once it is reaped; also the id of its process group */
     int exec_error; /* the errno, if the program could not be executed */
@@ -22,7 +22,7 @@ struct ranks_setup {
     struct labels *labels; /* NULL if ranks write to our own streams */
 };
 
-/* Dies on failure, before any program has run. */
+/* Dies on failure, but for a program that cannot be executed, whose rank exits. */
 struct rank *ranks_start(struct ranks_setup *setup);
 void ranks_free(struct rank *ranks, int count);
 

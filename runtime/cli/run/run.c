@@ -6,44 +6,13 @@
 #include "cli/run/job.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* A rank holds three for each local peer, and the supervisor three for each rank. */
-enum { DESCRIPTORS_PER_RANK = 3, LEAST_SPARE_DESCRIPTORS = 32, SPARE_DESCRIPTORS = 1024 };
-
-static void raise_descriptor_limit(int ranks)
-{
-    rlim_t for_peers = (rlim_t)ranks * DESCRIPTORS_PER_RANK;
-    rlim_t wanted = for_peers + SPARE_DESCRIPTORS;
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted)
-        return;
-    if (limit.rlim_max < for_peers + LEAST_SPARE_DESCRIPTORS)
-        die(EXIT_FAILURE, "%d ranks need %lu open files each, but 'ulimit -Hn' is %lu; raise it",
-            ranks, (unsigned long)for_peers + LEAST_SPARE_DESCRIPTORS,
-            (unsigned long)limit.rlim_max);
-    limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-/* Otherwise one of our own descriptors would take the place of a closed stream. */
-static void fill_standard_streams(void)
-{
-    int file;
-    do
-        file = open("/dev/null", O_RDWR);
-    while (file >= 0 && file <= STDERR_FILENO);
-    if (file >= 0)
-        close(file);
-}
 
 /* Job control does not reach the ranks, so one in the background would steal the shell's keys. */
 static bool input_is_ours(void)
@@ -78,6 +47,7 @@ static void clean_up(struct launch *launch)
     descendants_kill();
     nftw(launch->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     free(launch->folder);
+    free(launch->inheritance.descriptors);
     plan_free(&launch->plan);
 }
 
@@ -134,8 +104,7 @@ int command_run(int argc, char **argv)
 {
     struct launch launch = {.front = getpid()};
     plan_parse(&launch.plan, argc, argv);
-    fill_standard_streams();
-    raise_descriptor_limit(launch.plan.ranks);
+    descriptors_prepare(&launch.inheritance, launch.plan.ranks);
     block_signals(&launch);
     launch.has_input = input_is_ours();
     launch.folder = make_folder();

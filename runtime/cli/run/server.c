@@ -21,6 +21,15 @@ static void require(pmix_status_t status, const char *call)
         die(EXIT_FAILURE, "cannot start the job: %s gave %s", call, PMIx_Error_string(status));
 }
 
+static pmix_status_t on_connect(const pmix_proc_t *client, void *object, pmix_op_cbfunc_t done,
+                                void *context)
+{
+    (void)done, (void)context;
+    struct server *server = object;
+    server->joined[client->rank] = true;
+    return PMIX_OPERATION_SUCCEEDED;
+}
+
 /* The request is in the pipe before the rank has its answer, and so before the rank exits. */
 static pmix_status_t on_abort(const pmix_proc_t *caller, void *object, int status,
                               const char *message, pmix_proc_t victims[], size_t victim_count,
@@ -58,8 +67,10 @@ static pmix_status_t on_job_control(const pmix_proc_t *caller, const pmix_proc_t
 
 static void start_library(const struct binding *binding, const char *folder)
 {
-    static pmix_server_module_t callbacks = {
-        .abort = on_abort, .fence_nb = on_fence, .job_control = on_job_control};
+    static pmix_server_module_t callbacks = {.client_connected = on_connect,
+                                             .abort = on_abort,
+                                             .fence_nb = on_fence,
+                                             .job_control = on_job_control};
     /* Given none, PMIx would discover the topology again, with every device. */
     pmix_topology_t topology = {.source = "hwloc", .topology = binding->topology};
     pmix_info_t info[] = {
@@ -77,6 +88,7 @@ void server_start(struct server *server, const struct plan *plan, const struct b
 {
     if (pipe2(server->aborts, O_CLOEXEC | O_NONBLOCK) != 0)
         die(EXIT_FAILURE, "cannot start the job: %s", strerror(errno));
+    server->joined = allocated(calloc((size_t)plan->ranks, sizeof *server->joined));
     snprintf(server->job, sizeof server->job, "%s", strrchr(folder, '/') + 1);
     start_library(binding, folder);
 
@@ -94,11 +106,16 @@ static pmix_proc_t process_of(const struct server *server, int rank)
     return process;
 }
 
-void server_admit(struct server *server, int rank, char ***environment)
+void server_admit(struct server *server, int rank)
 {
     pmix_proc_t process = process_of(server, rank);
     require(PMIx_server_register_client(&process, geteuid(), getegid(), server, NULL, NULL),
             "PMIx_server_register_client");
+}
+
+void server_show_way(struct server *server, int rank, char ***environment)
+{
+    pmix_proc_t process = process_of(server, rank);
     require(PMIx_server_setup_fork(&process, environment), "PMIx_server_setup_fork");
 }
 
@@ -121,6 +138,7 @@ void server_announce_exit(struct server *server, int rank)
 void server_stop(struct server *server)
 {
     PMIx_server_finalize();
+    free(server->joined);
     close(server->aborts[0]);
     close(server->aborts[1]);
 }

@@ -7,9 +7,12 @@
 
 #include <pmix_common.h>
 
+#include <stdatomic.h>
+
 struct server {
     pmix_nspace_t job;
-    int aborts[2]; /* a pipe of struct abort_request, from PMIx's thread */
+    atomic_bool *joined; /* for each rank: whether it has ever connected */
+    int aborts[2];       /* a pipe of struct abort_request, from PMIx's thread */
 };
 
 struct abort_request {
@@ -17,11 +20,12 @@ struct abort_request {
     int status;
 };
 
-/* Listens on loopback only, and keeps its files in `folder`. These two die on failure. */
+/* Listens on loopback only, and keeps its files in `folder`. These three die on failure. */
 void server_start(struct server *server, const struct plan *plan, const struct binding *binding,
                   const char *folder);
-/* Expects a rank, and adds the way to the server to its variables. */
-void server_admit(struct server *server, int rank, char ***environment);
+void server_admit(struct server *server, int rank);
+/* Adds the variables that lead a process to the server as this rank. */
+void server_show_way(struct server *server, int rank, char ***environment);
 
 /* Never blocks; `server->aborts[0]` is readable while there is one. */
 bool server_next_abort(struct server *server, struct abort_request *request);
