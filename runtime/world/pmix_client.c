@@ -23,6 +23,9 @@ static struct {
     pmix_proc_t self;
     int ranks;
     unsigned exchanges;
+    /* A failed start is final: PMIx_Finalize would crash, and a second PMIx_Init would succeed as
+     * a job of one rank. */
+    pmix_status_t refusal;
 } client = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* What PMIx's thread has to tell the one that waits in a fence. */
@@ -219,19 +222,15 @@ static pmix_status_t read_job_size(void)
 
 static plait_status connect_to_server(void)
 {
-    pmix_status_t status = init_with_signals_blocked();
-    /* Without a server PMIx starts all the same, as a job of one rank. */
-    bool started = status == PMIX_SUCCESS || (status == PMIX_ERR_UNREACH && PMIx_Initialized());
-    if (status == PMIX_SUCCESS)
-        status = read_job_size();
-    if (status != PMIX_SUCCESS) {
-        if (started)
-            PMIx_Finalize(NULL, 0);
+    if (client.refusal == PMIX_SUCCESS)
+        client.refusal = init_with_signals_blocked();
+    if (client.refusal == PMIX_SUCCESS)
+        client.refusal = read_job_size();
+    if (client.refusal != PMIX_SUCCESS)
         return plait_fail(NULL, PLAIT_ERR_SYSTEM,
                           "cannot join the job that PMIX_NAMESPACE names (PMIx: %s); if its "
                           "launcher has ended, unset the PMIX_* variables",
-                          PMIx_Error_string(status));
-    }
+                          PMIx_Error_string(client.refusal));
     client.owner = getpid();
     watch_for_exits();
     if (atexit(leave_at_exit) != 0)
