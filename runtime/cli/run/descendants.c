@@ -13,6 +13,9 @@
 #include <time.h>
 #include <unistd.h>
 
+/* As proc(5) numbers the fields, and the kernel its PF_EXITING. */
+enum { STAT_NAME = 2, STAT_PARENT = 4, STAT_FLAGS = 9, FLAG_EXITING = 0x4 };
+
 struct process {
     pid_t pid;
     pid_t parent;
@@ -36,19 +39,25 @@ static bool proc_is_ours(void)
     return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
 }
 
-/* 0 if the process has gone. */
-static pid_t parent_of(pid_t pid)
+/* A number from /proc/PID/stat, or 0 if the process has gone. */
+static long stat_field(pid_t pid, int field)
 {
-    char path[32], line[128] = "";
+    char path[32], line[256] = "";
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return 0;
     ssize_t length = read(file, line, sizeof line - 1);
     close(file);
-    /* "pid (name) state parent ...", where the name may hold anything. */
-    const char *name_end = length > 0 ? strrchr(line, ')') : NULL;
-    return name_end ? (pid_t)strtol(name_end + strlen(") S "), NULL, 10) : 0;
+    const char *place = length > 0 ? strrchr(line, ')') : NULL; /* the name may hold anything */
+    for (int passed = STAT_NAME; place && passed < field; passed++)
+        place = strchr(place + 1, ' ');
+    return place ? strtol(place, NULL, 10) : 0;
+}
+
+bool descendant_is_exiting(pid_t pid)
+{
+    return proc_is_ours() && (stat_field(pid, STAT_FLAGS) & FLAG_EXITING);
 }
 
 static void census_add(struct census *census, pid_t pid)
@@ -58,7 +67,7 @@ static void census_add(struct census *census, pid_t pid)
         census->processes =
             allocated(reallocarray(census->processes, census->capacity, sizeof(struct process)));
     }
-    census->processes[census->count++] = (struct process){pid, parent_of(pid)};
+    census->processes[census->count++] = (struct process){pid, (pid_t)stat_field(pid, STAT_PARENT)};
 }
 
 static bool census_take(struct census *census)

@@ -74,35 +74,39 @@ static void kill_everything(struct job *job)
     job->phase = KILLED;
 }
 
-static void record(struct job *job, struct outcome outcome)
+/* Keeps the first failure, and returns whether that is this one. A dying rank's sockets close
+ * before its parent hears of it, so a peer can notice, give up and be reaped ahead of it. */
+static bool record(struct job *job, struct outcome outcome)
 {
-    if (job->outcome.kind == OUTCOME_SUCCESS || outcome_explains(outcome, job->outcome)) {
-        job->outcome = outcome;
-        job->reported = false;
+    if (job->outcome.kind == OUTCOME_SUCCESS) {
+        for (struct rank *rank = job->ranks; rank < job->ranks + job->plan->ranks; rank++)
+            rank->suspect = rank->pid && descendant_is_exiting(rank->pid);
+    } else if (!job->ranks[outcome.rank].suspect || !outcome_explains(outcome, job->outcome)) {
+        return false;
     }
+    job->outcome = outcome;
+    job->reported = false;
+    return true;
 }
 
-/* For a failure that the job outlives. It is told at once, and its place as the first is kept. */
-static void tolerate(struct job *job, struct outcome outcome)
+/* Under --keep-going each failure is told at once. Otherwise the first has the last word. */
+static void fail(struct job *job, struct outcome outcome)
 {
-    outcome_report(outcome, job->plan);
-    if (job->outcome.kind == OUTCOME_SUCCESS) {
-        job->outcome = outcome;
-        job->reported = true;
+    bool first = record(job, outcome);
+    bool keeps_going = job->plan->keep_going && job->phase == RUNNING;
+    if (!keeps_going || outcome.kind == OUTCOME_ABORTED || outcome.kind == OUTCOME_NOT_STARTED)
+        terminate(job);
+    if (keeps_going) {
+        outcome_report(outcome, job->plan);
+        job->reported |= first;
     }
 }
 
 static void read_aborts(struct job *job)
 {
     struct abort_request request;
-    while (server_next_abort(&job->setup.server, &request)) {
-        struct outcome outcome = {OUTCOME_ABORTED, request.rank, request.status};
-        if (job->plan->keep_going && job->phase == RUNNING)
-            tolerate(job, outcome);
-        else
-            record(job, outcome);
-        terminate(job);
-    }
+    while (server_next_abort(&job->setup.server, &request))
+        fail(job, (struct outcome){OUTCOME_ABORTED, request.rank, request.status});
 }
 
 /* From the first exit on, no fence over the whole job can complete, so none may be left to wait. */
@@ -123,13 +127,8 @@ static void rank_ended(struct job *job, int rank, int wait_status)
         return;
     read_aborts(job); /* its exit may be only the end of its abort */
 
-    bool bearable = job->plan->keep_going && outcome.kind != OUTCOME_NOT_STARTED;
-    if (outcome.kind != OUTCOME_SUCCESS && bearable && job->phase == RUNNING) {
-        tolerate(job, outcome);
-    } else if (outcome.kind != OUTCOME_SUCCESS) {
-        record(job, outcome);
-        terminate(job);
-    }
+    if (outcome.kind != OUTCOME_SUCCESS)
+        fail(job, outcome);
     if (job->phase != RUNNING)
         return;
     if (job->running == 0) {

@@ -19,14 +19,15 @@ struct outcome outcome_of_rank(int rank, int wait_status, int exec_error)
     return (struct outcome){status ? OUTCOME_EXITED : OUTCOME_SUCCESS, rank, status};
 }
 
-/* A dying rank's sockets close before its parent hears of it, so a peer can notice, give up and be
- * reaped first. These three signals are what ending a job, or giving up, brings by itself. */
-bool outcome_explains(struct outcome later, struct outcome first)
+static bool is_crash(struct outcome outcome)
 {
-    bool crashed = later.kind == OUTCOME_KILLED && later.code != SIGTERM && later.code != SIGABRT &&
-                   later.code != SIGPIPE;
-    bool gave_up = first.kind == OUTCOME_EXITED || first.kind == OUTCOME_ABORTED;
-    return crashed && gave_up && later.rank != first.rank;
+    return outcome.kind == OUTCOME_KILLED && outcome.code != SIGABRT && outcome.code != SIGPIPE;
+}
+
+bool outcome_explains(struct outcome cause, struct outcome effect)
+{
+    return is_crash(cause) && !is_crash(effect) && effect.kind != OUTCOME_INTERRUPTED &&
+           effect.kind != OUTCOME_NOT_STARTED && cause.rank != effect.rank;
 }
 
 int outcome_status(struct outcome outcome)

@@ -21,8 +21,8 @@ struct outcome {
 
 struct outcome outcome_of_rank(int rank, int wait_status, int exec_error);
 
-/* Whether `later`, though seen second, is the likelier cause of `first`. */
-bool outcome_explains(struct outcome later, struct outcome first);
+/* For two that came together: whether one is a crash, and the other a way to give up on a peer. */
+bool outcome_explains(struct outcome cause, struct outcome effect);
 
 int outcome_status(struct outcome outcome);
 /* Says nothing about a success. */

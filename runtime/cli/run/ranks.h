@@ -11,6 +11,7 @@
 struct rank {
     pid_t pid;      /* 0 once it is reaped; also the id of its process group */
     int exec_error; /* the errno, if the program could not be executed */
+    bool suspect;   /* it was already exiting when the first failure was seen */
 };
 
 /* What a rank is made from. */

@@ -105,6 +105,10 @@ expect_status 5 plait run --keep-going -n 1 sh -c 'echo $$ >>pids; exit 5' : \
 expect_equal "$(cat stdout)" finished
 expect_end $'plait: rank 0 (sh) exited with status 5\nplait: rank 1 (sh) exited with status 6'
 
+expect_status 5 plait run --keep-going -n 1 sh -c 'echo $$ >>pids; exit 5' : \
+    -n 1 sh after 1 "$outlive; sleep 0.1; kill -KILL \$\$"
+: >pids
+
 echo '== Ctrl-C reaches the command alone'
 start plait run -n 2 sh -c 'trap "echo interrupted >&2" INT; . ./family'
 eventually noted 6
