@@ -1,0 +1,56 @@
+# The conformance suite. It needs only the transport's public headers.
+if HAVE_CMOCKA
+check_LTLIBRARIES += %D%/libharness.la
+%C%_libharness_la_SOURCES = \
+	%D%/harness/case.c \
+	%D%/harness/crowd.c \
+	%D%/harness/data.c \
+	%D%/harness/harness.h \
+	%D%/harness/pair.c \
+	%D%/harness/process.c
+%C%_libharness_la_LDFLAGS =
+CONFORMANCE_LIBS = %D%/libharness.la libplait-transport.la $(CMOCKA_LIBS) -lm
+
+CONFORMANCE_TESTS = \
+	%D%/active \
+	%D%/buffers \
+	%D%/connections \
+	%D%/cross_memory \
+	%D%/failures \
+	%D%/fast_path \
+	%D%/flow \
+	%D%/heap \
+	%D%/leaving \
+	%D%/matching \
+	%D%/regions \
+	%D%/requests \
+	%D%/settings \
+	%D%/tagged \
+	%D%/threads \
+	%D%/waiting \
+	%D%/withdrawal
+check_PROGRAMS += $(CONFORMANCE_TESTS) %D%/huge
+TESTS += $(CONFORMANCE_TESTS)
+SLOW_TESTS += %D%/huge.sh
+
+%C%_active_LDADD = $(CONFORMANCE_LIBS)
+%C%_buffers_LDADD = $(CONFORMANCE_LIBS)
+%C%_connections_LDADD = $(CONFORMANCE_LIBS)
+%C%_cross_memory_LDADD = $(CONFORMANCE_LIBS)
+%C%_failures_LDADD = $(CONFORMANCE_LIBS)
+%C%_fast_path_LDADD = $(CONFORMANCE_LIBS)
+%C%_flow_LDADD = $(CONFORMANCE_LIBS)
+%C%_heap_LDADD = $(CONFORMANCE_LIBS)
+%C%_huge_LDADD = $(CONFORMANCE_LIBS)
+%C%_leaving_LDADD = $(CONFORMANCE_LIBS)
+%C%_matching_LDADD = $(CONFORMANCE_LIBS)
+%C%_regions_LDADD = $(CONFORMANCE_LIBS)
+%C%_requests_LDADD = $(CONFORMANCE_LIBS)
+%C%_settings_LDADD = $(CONFORMANCE_LIBS)
+%C%_tagged_LDADD = $(CONFORMANCE_LIBS)
+%C%_threads_LDADD = $(CONFORMANCE_LIBS)
+%C%_waiting_LDADD = $(CONFORMANCE_LIBS)
+%C%_withdrawal_LDADD = $(CONFORMANCE_LIBS)
+endif
+
+EXTRA_DIST += %D%/huge.sh

@@ -1,0 +1,183 @@
+/* Cross-memory attach: data arrives whether the kernel allows it, refuses it or cuts it short. */
+#include "harness/harness.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+/* The library's calls come through the two functions below. */
+static size_t calls, bytes_moved, most_per_call = SIZE_MAX;
+
+static ssize_t move(long call, pid_t pid, const struct iovec *local, unsigned long local_count,
+                    const struct iovec *remote, unsigned long remote_count)
+{
+    struct iovec first = local[0];
+    if (most_per_call < SIZE_MAX) {
+        first.iov_len = first.iov_len < most_per_call ? first.iov_len : most_per_call;
+        local = &first;
+        local_count = 1;
+    }
+    ssize_t moved = syscall(call, pid, local, local_count, remote, remote_count, 0UL);
+    calls++;
+    bytes_moved += moved > 0 ? (size_t)moved : 0;
+    return moved;
+}
+
+ssize_t process_vm_readv(pid_t pid, const struct iovec *lvec, unsigned long liovcnt,
+                         const struct iovec *rvec, unsigned long riovcnt, unsigned long flags)
+{
+    (void)flags;
+    return move(SYS_process_vm_readv, pid, lvec, liovcnt, rvec, riovcnt);
+}
+
+ssize_t process_vm_writev(pid_t pid, const struct iovec *lvec, unsigned long liovcnt,
+                          const struct iovec *rvec, unsigned long riovcnt, unsigned long flags)
+{
+    (void)flags;
+    return move(SYS_process_vm_writev, pid, lvec, liovcnt, rvec, riovcnt);
+}
+
+/* As a container's profile does, from now on and for this process. */
+static void refuse_cross_memory(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+    };
+    struct sock_fprog filter = {.len = COUNT(rules), .filter = rules};
+    CHECK_EQUAL(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    CHECK_EQUAL(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+}
+
+/* A child reads its parent, which is the direction that Yama refuses. */
+static void need_cross_memory_and_seccomp(void)
+{
+    int status;
+    if (prctl(PR_GET_SECCOMP) < 0)
+        check_skip("this kernel has no seccomp");
+    pid_t child = fork_child();
+    if (child == 0) {
+        struct iovec byte = {&status, 1};
+        _exit(syscall(SYS_process_vm_readv, getppid(), &byte, 1UL, &byte, 1UL, 0UL) != 1);
+    }
+    CHECK_EQUAL(waitpid(child, &status, 0), child);
+    if (status != 0)
+        check_skip("this machine refuses cross-memory attach");
+}
+
+static void exchange(side *self)
+{
+    static const size_t sizes[] = {70001, LARGE, 4 * MIB + 1};
+    for (size_t i = 0; i < 2 * COUNT(sizes); i++)
+        ((int)(i % 2) == self->rank ? send_filled : receive_filled)(self, sizes[i / 2], (int)i);
+}
+
+static unsigned refused_ranks; /* a bit for each */
+
+static void refused_from_the_start(side *self)
+{
+    if (refused_ranks >> self->rank & 1)
+        refuse_cross_memory();
+    exchange(self);
+
+    size_t calls_before = calls;
+    exchange(self);
+    CHECK(calls == calls_before || !(refused_ranks >> self->rank & 1));
+}
+
+static void refused_after_it_worked(side *self)
+{
+    exchange(self);
+    refused_from_the_start(self);
+}
+
+/* A filter stays for good, so each pair gets a process of its own. */
+static void run_refusing(void (*script)(side *self), const char *settings)
+{
+    need_cross_memory_and_seccomp();
+    for (refused_ranks = 1; refused_ranks <= 3; refused_ranks++) {
+        int status;
+        pid_t child = fork_child();
+        if (child == 0) {
+            run_pair(script, settings);
+            exit(EXIT_SUCCESS);
+        }
+        CHECK(waitpid(child, &status, 0) == child && status == 0);
+    }
+}
+
+static void data_arrives_when_it_is_refused(void)
+{
+    run_refusing(refused_from_the_start, "transport=shm cma=auto");
+    run_refusing(refused_after_it_worked, "transport=shm cma=auto");
+}
+
+static void fail_the_receive(side *self)
+{
+    void *data = blank(LARGE);
+    refuse_cross_memory();
+    if (self->rank == 0)
+        CHECK_OK(plait_tag_send(self->peer, data, LARGE, TAG(1), NULL));
+    else
+        CHECK_ERROR(plait_tag_recv(self->worker, self->peer, data, LARGE, TAG(1), NULL, NULL),
+                    PLAIT_ERR_DENIED, "cma=auto");
+    free(data);
+    (self->rank == 0 ? send_filled : receive_filled)(self, 8, 1);
+}
+
+static void a_refusal_is_an_error_when_it_was_demanded(void)
+{
+    need_cross_memory_and_seccomp();
+    run_pair(fail_the_receive, "transport=shm cma=on log=error");
+}
+
+static void exchange_in_pieces(side *self)
+{
+    most_per_call = 10007;
+    exchange(self);
+    CHECK(bytes_moved > most_per_call);
+}
+
+static void short_transfers_are_resumed(void)
+{
+    need_cross_memory_and_seccomp();
+    run_pair(exchange_in_pieces, "transport=shm cma=on");
+}
+
+static void it_is_never_tried_when_off(side *self)
+{
+    exchange(self);
+    CHECK_EQUAL(calls, 0);
+}
+
+static void shared_memory_does_not_need_it(side *self)
+{
+    void *data;
+    CHECK_OK(plait_worker_alloc(self->worker, LARGE, &data));
+    fill(data, LARGE, (uint64_t)self->rank);
+    if (self->rank == 0)
+        CHECK_OK(plait_tag_send(self->peer, data, LARGE, TAG(1), NULL));
+    else
+        CHECK_OK(plait_tag_recv(self->worker, self->peer, data, LARGE, TAG(1), NULL, NULL));
+    CHECK_FILLED(data, LARGE, 0);
+    CHECK(bytes_moved < KIB);
+}
+
+int main(int argc, char **argv)
+{
+    static const test_case cases[] = {
+        ALONE(data_arrives_when_it_is_refused),
+        ALONE(a_refusal_is_an_error_when_it_was_demanded),
+        ALONE(short_transfers_are_resumed),
+        PAIRED_WITH(it_is_never_tried_when_off, "transport=shm cma=off"),
+        PAIRED_WITH(shared_memory_does_not_need_it, "transport=shm"),
+    };
+    return run_cases(cases, COUNT(cases), argc, argv);
+}

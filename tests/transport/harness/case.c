@@ -1,0 +1,85 @@
+/* Runs each case in a process of its own. */
+#include "harness.h"
+#include "support/unit.h"
+
+#include <fnmatch.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+
+enum { SKIPPED = 77, STANDARD_SIGNALS = 32 };
+
+/* cmocka's handlers would jump out of a crash, and go on to the next case in the same fork. */
+static struct sigaction original_actions[STANDARD_SIGNALS];
+
+pid_t fork_child(void)
+{
+    pid_t parent = getpid();
+    fflush(NULL);
+    pid_t child = fork();
+    CHECK(child >= 0);
+    if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
+        _exit(EXIT_FAILURE);
+    return child;
+}
+
+/* Half of the program's, so that a case that hangs is named and the others still run. */
+static void limit_time(void)
+{
+    const char *whole = getenv("TEST_TIME_LIMIT");
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGXCPU};
+    struct itimerspec limit = {.it_value.tv_sec = whole ? strtol(whole, NULL, 10) / 2 : 60};
+    CHECK_EQUAL(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
+    CHECK_EQUAL(timer_settime(timer, 0, &limit, NULL), 0);
+}
+
+static _Noreturn void become_case(const test_case *chosen)
+{
+    for (int number = 1; number < STANDARD_SIGNALS; number++)
+        sigaction(number, &original_actions[number], NULL);
+    limit_time();
+    if (chosen->alone)
+        chosen->alone();
+    else
+        run_pair(chosen->paired, chosen->settings);
+    exit(EXIT_SUCCESS);
+}
+
+static void run_case(void **state)
+{
+    int status;
+    pid_t child = fork_child();
+    if (child == 0)
+        become_case(*state);
+    CHECK_EQUAL(waitpid(child, &status, 0), child);
+    while (wait(NULL) > 0) { /* whatever it left behind is ours to collect, and ends with it */
+    }
+
+    if (WIFSIGNALED(status))
+        fail_msg("%s", WTERMSIG(status) == SIGXCPU ? "Out of time" : strsignal(WTERMSIG(status)));
+    if (WEXITSTATUS(status) == SKIPPED)
+        skip();
+    if (WEXITSTATUS(status) != EXIT_SUCCESS)
+        fail();
+}
+
+int run_cases(const test_case *cases, size_t count, int argc, char **argv)
+{
+    struct CMUnitTest tests[64];
+    size_t chosen = 0;
+    CHECK(count <= COUNT(tests));
+    for (size_t i = 0; i < count; i++)
+        if (argc < 2 || fnmatch(argv[1], cases[i].name, 0) == 0)
+            tests[chosen++] = (struct CMUnitTest){
+                .name = cases[i].name, .test_func = run_case, .initial_state = (void *)&cases[i]};
+    if (chosen == 0) {
+        fprintf(stderr, "no case matches %s\n", argv[1]);
+        return EXIT_FAILURE;
+    }
+    for (int number = 1; number < STANDARD_SIGNALS; number++)
+        sigaction(number, NULL, &original_actions[number]);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    return _cmocka_run_group_tests(argv[0], tests, chosen, NULL, NULL) ? EXIT_FAILURE : 0;
+}

@@ -1,0 +1,74 @@
+/* Several workers in one process. */
+#include "harness.h"
+
+plait_worker *create_worker(const char *settings, const plait_key *key)
+{
+    plait_worker *worker = NULL;
+    plait_worker_params params = {.size = sizeof params, .settings = settings, .key = key};
+    CHECK_OK(plait_worker_create(&params, &worker));
+    return worker;
+}
+
+crowd crowd_create(size_t size, const char *settings)
+{
+    crowd all = {.size = size};
+    CHECK(size <= COUNT(all.workers));
+    CHECK_OK(plait_key_generate(&all.key));
+    for (size_t i = 0; i < size; i++)
+        all.workers[i] = create_worker(settings, &all.key);
+    return all;
+}
+
+void crowd_destroy(crowd *all)
+{
+    for (size_t i = 0; i < all->size; i++)
+        if (all->workers[i])
+            CHECK_OK(plait_worker_destroy(all->workers[i], NULL));
+}
+
+plait_endpoint *crowd_endpoint(crowd *all, size_t from, size_t to)
+{
+    plait_endpoint *endpoint = NULL;
+    const plait_address *address = plait_worker_address(all->workers[to]);
+    CHECK_OK(plait_endpoint_open(all->workers[from], address, NULL, &endpoint));
+    return endpoint;
+}
+
+void crowd_progress(crowd *all)
+{
+    for (size_t i = 0; i < all->size; i++)
+        if (all->workers[i])
+            plait_worker_progress(all->workers[i]);
+}
+
+plait_status crowd_wait(crowd *all, plait_request *request)
+{
+    for (;;) {
+        bool done = false;
+        plait_status status = plait_test(request, &done);
+        if (done)
+            return status;
+        CHECK_OK(status);
+        crowd_progress(all);
+    }
+}
+
+void crowd_flush(crowd *all, size_t from, size_t to)
+{
+    plait_label label = {.context = UINT64_MAX};
+    plait_request *send, *receive;
+    CHECK_OK(plait_tag_send(crowd_endpoint(all, from, to), NULL, 0, label,
+                            PLAIT_WITH(.request = &send)));
+    CHECK_OK(plait_tag_recv(all->workers[to], NULL, NULL, 0, label, NULL,
+                            PLAIT_WITH(.request = &receive)));
+    CHECK_OK(crowd_wait(all, receive));
+    CHECK_OK(crowd_wait(all, send));
+}
+
+void record_outcome(void *context, plait_status status, const char *message)
+{
+    outcome *result = context;
+    result->calls++;
+    result->status = status;
+    snprintf(result->message, sizeof result->message, "%s", message);
+}

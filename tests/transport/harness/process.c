@@ -1,0 +1,96 @@
+/* What the kernel and the allocator know about a process. */
+#include "harness.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <malloc.h>
+#include <time.h>
+
+double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+void nap(double seconds)
+{
+    time_t whole = (time_t)seconds;
+    struct timespec left = {whole, (long)((seconds - (double)whole) * 1e9)};
+    while (nanosleep(&left, &left) < 0) {
+    }
+}
+
+size_t count_entries(const char *folder)
+{
+    size_t count = 0;
+    DIR *entries = opendir(folder);
+    if (!entries)
+        FAIL("cannot list %s", folder);
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        count += entry->d_name[0] != '.';
+    closedir(entries);
+    return count;
+}
+
+size_t count_descriptors(void)
+{
+    return count_entries("/proc/self/fd");
+}
+
+size_t count_threads(void)
+{
+    return count_entries("/proc/self/task");
+}
+
+size_t count_mappings(const char *name)
+{
+    size_t count = 0;
+    char line[1024];
+    FILE *maps = fopen("/proc/self/maps", "r");
+    CHECK(maps);
+    while (fgets(line, sizeof line, maps))
+        count += strstr(line, name) != NULL;
+    fclose(maps);
+    return count;
+}
+
+size_t malloc_bytes_in_use(void)
+{
+    size_t (*ask_sanitizer)(void) = dlsym(RTLD_DEFAULT, "__sanitizer_get_current_allocated_bytes");
+    if (ask_sanitizer)
+        return ask_sanitizer();
+    struct mallinfo2 info = mallinfo2();
+    return info.uordblks + info.hblkhd;
+}
+
+typedef struct procfs_line {
+    char text[256];
+} procfs_line;
+
+static const char *procfs_field(const char *path, const char *name, procfs_line *line)
+{
+    size_t length = strlen(name);
+    FILE *file = fopen(path, "r");
+    while (file && fgets(line->text, sizeof line->text, file))
+        if (strncmp(line->text, name, length) == 0 && line->text[length] == ':') {
+            fclose(file);
+            return line->text + length + 1;
+        }
+    FAIL("%s has no %s", path, name);
+}
+
+size_t procfs_number(const char *path, const char *name)
+{
+    procfs_line line;
+    return strtoull(procfs_field(path, name, &line), NULL, 10);
+}
+
+void await_sleep(pid_t process)
+{
+    char path[64];
+    procfs_line line;
+    snprintf(path, sizeof path, "/proc/%d/status", process);
+    while (!strstr(procfs_field(path, "State", &line), "(sleeping)"))
+        nap(0.001);
+}
