@@ -23,9 +23,11 @@ EXTRA_DIST += \
 	%D%/support/check.h \
 	%D%/support/harness.sh \
 	%D%/support/lib.sh \
+	%D%/support/lsan.supp \
 	%D%/support/pattern.h \
 	%D%/support/random.h \
 	%D%/support/run-test \
+	%D%/support/tsan.supp \
 	%D%/support/unit.h
 
 include %D%/install/local.mk
