@@ -26,8 +26,8 @@ expect_lines '0/3 local 0/2 node 0 host0 program 0' '1/3 local 1/2 node 0 host0 
 
 # Several programs. Options after a program's name are its own, and -x wins over all else.
 A=outer expect_success plait run -x A=all -x MASTER_PORT=7 \
-    -n 1 sh -c 'echo $RANK $A ${B-unset} $MASTER_PORT "$@"' first -n 'two words' : \
-    -n 2 -x 'B=x=y z' sh -c 'echo $RANK $A $B $#'
+    -n 1 sh -c 'echo $RANK $A ${SECOND-unset} $MASTER_PORT "$@"' first -n 'two words' : \
+    -n 2 -x 'SECOND=x=y z' sh -c 'echo $RANK $A $SECOND $#'
 expect_lines '0 all unset 7 -n two words' '1 all x=y z 0' '2 all x=y z 0'
 
 # The server listens on loopback alone.
