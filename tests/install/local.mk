@@ -1,4 +1,5 @@
 TESTS += %D%/dev.sh %D%/headers.sh
+SLOW_TESTS += %D%/transport-only.sh
 
 # Installing relinks libplait, which takes it away for a moment. So that happens once the test
 # programs are linked and before any test runs.
@@ -16,4 +17,5 @@ clean-local:
 EXTRA_DIST += \
 	%D%/dev.sh \
 	%D%/headers.sh \
-	%D%/lib.sh
+	%D%/lib.sh \
+	%D%/transport-only.sh

@@ -1,0 +1,34 @@
+#!/bin/bash
+# On a machine without PMIx or hwloc, configure says what to do, and --disable-runtime gives a
+# transport that installs, works and uninstalls.
+. "$TEST_SOURCE/tests/install/lib.sh"
+
+[[ ! -e $TEST_SOURCE/config.status ]] || skip "a second build needs an unconfigured source tree"
+unset MAKEFLAGS MFLAGS
+mkdir build no-libraries
+export PKG_CONFIG_LIBDIR=$PWD/no-libraries PKG_CONFIG_PATH=
+configure=(env -C build "$TEST_SOURCE/configure" --quiet --prefix="$PWD/root" CFLAGS=-O0)
+
+expect_failure "${configure[@]}"
+expect_match stderr 'libpmix-dev'
+expect_match stderr '--disable-runtime'
+
+expect_success "${configure[@]}" --disable-runtime
+expect_success "$MAKE" -C build -j 2 install
+find root ! -type d >files
+expect_no_match files 'libplait\.|/plait(\.pc|\.h)?$'
+expect_success readelf --dynamic "$(installed libplait-transport.so)"
+expect_no_match stdout 'pmix|hwloc|jansson'
+
+use_root
+embed=$TEST_SOURCE/examples/embed
+mkdir -p examples/embed
+for program in server client; do
+    compile_with plait-transport c -D_GNU_SOURCE -o examples/embed/$program \
+        "$embed"/{$program,card,loop}.c
+    expect_libraries_from_root examples/embed/$program
+done
+TEST_BUILD=$PWD bash "$embed/test.sh"
+
+expect_success "$MAKE" -C build uninstall
+expect_equal "$(find root ! -type d)" ""
