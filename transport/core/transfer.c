@@ -198,11 +198,6 @@ static void finish_pulling(plait_request *receive)
 {
     struct transfer *transfer = &receive->transfer;
     list_remove(&receive->link);
-    /* A sender that has given up may have reused its buffer under us; its going will fail this. */
-    if (transfer->pulled > 0 && presence_of(receive->endpoint) == PRESENCE_CLOSED) {
-        transfer->source_lent = true;
-        return;
-    }
     struct packet pulled = {.code = PACKET_PULLED, .first = transfer->peer_handle};
     if (transfer->source_lent && !tell_peer(receive, pulled, NULL))
         return;
@@ -224,8 +219,15 @@ static bool advance_receive(plait_request *receive)
     size_t share = senders_share(receive);
     if (share > 0 && !ask_for(receive, share))
         return true;
-    if (transfer->pulled < transfer->pull_end)
+    if (transfer->pulled < transfer->pull_end) {
         pull_piece(receive);
+        /* A sender that has given up may have reused its buffer under us; its going will fail this.
+         * Asked any later, it might have closed because it had finished. */
+        if (presence_of(receive->endpoint) == PRESENCE_CLOSED) {
+            list_remove(&receive->link);
+            return true;
+        }
+    }
     if (transfer->pulled == transfer->pull_end)
         finish_pulling(receive);
     return true;
