@@ -85,6 +85,8 @@ extern const struct backend_ops shm_backend;
 void endpoint_attach(plait_endpoint *endpoint, struct link *link);
 /* The link that is connecting or connected, if any. */
 struct link *endpoint_live_link(const plait_endpoint *endpoint);
+/* NULL if the worker has none for that address. */
+plait_endpoint *endpoint_find(plait_worker *worker, const plait_address *address);
 /* The endpoint for a peer that is calling; NULL without memory. */
 plait_endpoint *endpoint_for_caller(plait_worker *worker, const plait_address *address);
 /* Makes an endpoint whose peer had gone as good as new. */
@@ -96,6 +98,9 @@ void endpoint_gone(plait_endpoint *endpoint, plait_peer_state state, const char 
 /* `payload` is 8-byte aligned. Returns false if it would rather take no more just now. */
 bool endpoint_receive(plait_endpoint *endpoint, const struct packet *packet, const void *payload,
                       size_t bytes);
+
+/* Runs the callbacks that are due, and returns how many. They may close and open endpoints. */
+unsigned worker_run_callbacks(plait_worker *worker);
 
 /* A descriptor that the worker sleeps on. */
 struct watch {

@@ -40,10 +40,16 @@ static plait_endpoint *create(plait_worker *worker, const plait_address *address
     return endpoint;
 }
 
-plait_endpoint *endpoint_for_caller(plait_worker *worker, const plait_address *address)
+plait_endpoint *endpoint_find(plait_worker *worker, const plait_address *address)
 {
     plait_address **found = tfind(address, &worker->endpoint_tree, compare_addresses);
-    return found != NULL ? container_of(*found, plait_endpoint, address) : create(worker, address);
+    return found != NULL ? container_of(*found, plait_endpoint, address) : NULL;
+}
+
+plait_endpoint *endpoint_for_caller(plait_worker *worker, const plait_address *address)
+{
+    plait_endpoint *endpoint = endpoint_find(worker, address);
+    return endpoint != NULL ? endpoint : create(worker, address);
 }
 
 static plait_status check_open(const plait_worker *worker, const plait_address *address,

@@ -74,12 +74,17 @@ unsigned worker_tend(plait_worker *worker, nanoseconds now, nanoseconds interval
 
 /* Progress */
 
+unsigned worker_run_callbacks(plait_worker *worker)
+{
+    unsigned events = active_run_parked(worker);
+    events += requests_run_callbacks(worker);
+    return events + endpoints_announce_gone(worker);
+}
+
 static NOINLINE unsigned do_chores(plait_worker *worker)
 {
     worker->has_chores = false;
-    unsigned events = active_run_parked(worker);
-    events += requests_run_callbacks(worker);
-    events += endpoints_announce_gone(worker);
+    unsigned events = worker_run_callbacks(worker);
     endpoints_release_retired(worker);
     return events;
 }

@@ -126,21 +126,15 @@ void handshake_call(struct shm_link *link)
         give_up(link, error);
 }
 
-void handshake_on_answer(struct shm_link *link)
+/* Returns false, with errno set, if there is none to take. */
+static bool take_answer(struct shm_link *link)
 {
     struct greeting answer;
     int fds[GREETING_FDS];
     plait_endpoint *endpoint = link->base.endpoint;
-    if (!greeting_receive(link->socket.fd, &answer, fds)) {
-        int error = errno;
-        if (error == EAGAIN)
-            return;
-        /* It hangs up on our call if its own stands, and that one is waiting for us then. */
-        hang_up_own_call(link);
-        handshake_admit_callers(shm_of(link));
-        if (link->state == LINK_RETRYING)
-            give_up(link, error);
-    } else if (answer.verdict == GREETING_WRONG_KEY) {
+    if (!greeting_receive(link->socket.fd, &answer, fds))
+        return false;
+    if (answer.verdict == GREETING_WRONG_KEY) {
         endpoint_gone(endpoint, PLAIT_PEER_UNREACHABLE,
                       "refused our key; both workers must be given the same one");
     } else if (answer.verdict != GREETING_ACCEPTED) {
@@ -152,6 +146,21 @@ void handshake_on_answer(struct shm_link *link)
         give_up(link, errno);
     }
     greeting_close_fds(fds);
+    return true;
+}
+
+void handshake_on_answer(struct shm_link *link)
+{
+    if (take_answer(link) || errno == EAGAIN)
+        return;
+    int error = errno;
+    plait_endpoint *endpoint = link->base.endpoint;
+    /* It hangs up on our call if its own stands, and that one is waiting for us then. */
+    hang_up_own_call(link);
+    handshake_admit_callers(shm_of(link));
+    link = (struct shm_link *)endpoint_live_link(endpoint); /* admitting may have replaced it */
+    if (link != NULL && link->state == LINK_RETRYING)
+        give_up(link, error);
 }
 
 /* Answering */
@@ -173,6 +182,26 @@ static bool keys_are_equal(const plait_key *a, const plait_key *b)
     return difference == 0;
 }
 
+/* A peer calls only after closing any earlier connection, though we may not have noticed yet, nor
+ * even that it had answered. What it sent there, and its leaving, come before the new call. Returns
+ * false if that call is stale. */
+static bool finish_earlier_connection(const struct caller *caller, const plait_address *address)
+{
+    plait_worker *worker = caller->shm->base.worker;
+    plait_endpoint *endpoint = endpoint_find(worker, address);
+    struct shm_link *link = endpoint ? (struct shm_link *)endpoint_live_link(endpoint) : NULL;
+    if (link != NULL && link->state == LINK_CALLING)
+        take_answer(link);
+    /* In this order, since a peer that yields to our call hangs up before it answers. */
+    if (socket_is_hung_up(caller->socket.fd))
+        return false;
+    if (link != NULL && link->state == LINK_UP)
+        link_on_hangup(link);
+    if (endpoint != NULL && plait_endpoint_state(endpoint) >= PLAIT_PEER_LEFT)
+        worker_run_callbacks(worker);
+    return true;
+}
+
 /* The link that a peer's call should use. NULL, with errno 0, if our own call stands instead. */
 static struct shm_link *link_for_call(struct shm *shm, const plait_address *address)
 {
@@ -184,17 +213,9 @@ static struct shm_link *link_for_call(struct shm *shm, const plait_address *addr
     if (link != NULL && link->state == LINK_CALLING &&
         memcmp(plait_worker_address(shm->base.worker), address, sizeof *address) < 0)
         return NULL;
-    if (link != NULL && link->state != LINK_UP) {
+    if (link != NULL) {
         hang_up_own_call(link);
         return link;
-    }
-    /* A connected peer calls only after closing its end, though we may not have noticed yet. */
-    if (link != NULL) {
-        link_on_hangup(link);
-        endpoint =
-            endpoint_for_caller(shm->base.worker, address); /* a handler may have closed it */
-        if (endpoint == NULL)
-            return NULL;
     }
     endpoint_revive(endpoint);
     return link_create(shm, endpoint);
@@ -244,7 +265,8 @@ static void on_caller(struct watch *watch)
             turn_away(caller->shm, watch->fd, GREETING_FAILED, errno);
     } else if (!keys_are_equal(&greeting.key, worker_key(caller->shm->base.worker))) {
         turn_away(caller->shm, watch->fd, GREETING_WRONG_KEY, 0);
-    } else if (address_is_valid(&greeting.address) && !socket_is_hung_up(watch->fd)) {
+    } else if (address_is_valid(&greeting.address) &&
+               finish_earlier_connection(caller, &greeting.address)) {
         answer(caller, &greeting, fds);
     }
     greeting_close_fds(fds);

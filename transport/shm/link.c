@@ -100,6 +100,9 @@ void shm_sever(struct link *base)
          */
         atomic_store(&link->out->closed, true);
         cells_reclaim(link);
+    } else if (link->state == LINK_CALLING) {
+        /* The peer may have answered already, and would take us for dead. */
+        atomic_store(&link->channel->rings[0].closed, true);
     }
     link->state = LINK_SEVERED;
     /* The peer has yet to read the cells that it holds, and hangs up in turn when it has. */
