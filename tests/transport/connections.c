@@ -1,4 +1,4 @@
-/* How workers find, admit and leave each other. */
+/* How workers find and admit each other. */
 #include "harness/harness.h"
 
 static void a_large_first_message_arrives_before_a_small_second(side *self)
@@ -75,22 +75,6 @@ static void both_sides_connect_at_once(void)
         cross_first_messages(&random);
 }
 
-static void pass(crowd *all, size_t from, size_t to, size_t bytes)
-{
-    plait_request *send, *receive;
-    void *out = filled(bytes, from + to), *in = blank(bytes);
-    CHECK_OK(plait_tag_send(crowd_endpoint(all, from, to), out, bytes, TAG(1),
-                            PLAIT_WITH(.request = &send)));
-    CHECK_OK(plait_tag_recv(all->workers[to], NULL, in, bytes, TAG(1), NULL,
-                            PLAIT_WITH(.request = &receive)));
-    crowd two = {.size = 2, .workers = {all->workers[from], all->workers[to]}};
-    CHECK_OK(crowd_wait(&two, receive));
-    CHECK_OK(crowd_wait(&two, send));
-    CHECK_FILLED(in, bytes, from + to);
-    free(out);
-    free(in);
-}
-
 static void one_worker_serves_many_peers(void)
 {
     enum { PEERS = 80 };
@@ -108,15 +92,9 @@ static void one_worker_serves_many_peers(void)
     for (int round = 0; round < 2000; round++) {
         size_t peer = 1 + prng_below(&random, round % 3 ? PEERS : 3);
         size_t bytes = typical_sizes[prng_below(&random, round % 8 ? 3 : 5)];
-        pass(&all, round % 2 ? peer : 0, round % 2 ? 0 : peer, bytes);
+        crowd_pass(&all, round % 2 ? peer : 0, round % 2 ? 0 : peer, bytes);
     }
     crowd_destroy(&all);
-}
-
-static void await_state(crowd *all, const plait_endpoint *endpoint, plait_peer_state state)
-{
-    while (plait_endpoint_state(endpoint) != state)
-        crowd_progress(all);
 }
 
 static void an_address_has_one_endpoint(void)
@@ -126,67 +104,6 @@ static void an_address_has_one_endpoint(void)
     CHECK(peer == crowd_endpoint(&all, 0, 1) && peer != crowd_endpoint(&all, 0, 0));
     CHECK(memcmp(plait_endpoint_address(peer), plait_worker_address(all.workers[1]),
                  sizeof(plait_address)) == 0);
-    crowd_destroy(&all);
-}
-
-static void closing_is_refused_while_something_is_pending(void)
-{
-    crowd all = crowd_create(2, NULL);
-    plait_endpoint *peer = crowd_endpoint(&all, 0, 1);
-    plait_request *request;
-    for (int round = 0; round < 4; round++) {
-        if (round % 2)
-            CHECK_OK(plait_tag_send(peer, NULL, 0, TAG(1),
-                                    PLAIT_WITH(.request = &request, .flags = PLAIT_SYNCHRONOUS)));
-        else
-            CHECK_OK(plait_tag_recv(all.workers[0], peer, NULL, 0, TAG(1), NULL,
-                                    PLAIT_WITH(.request = &request)));
-        if (round >= 2)
-            crowd_flush(&all, 0, 1);
-        CHECK_ERROR(plait_endpoint_close(peer), PLAIT_ERR_INVALID, "pending");
-        CHECK_OK(plait_cancel(request));
-        CHECK_STATUS(crowd_wait(&all, request), PLAIT_ERR_CANCELED);
-    }
-    CHECK_OK(plait_endpoint_close(peer));
-    crowd_destroy(&all);
-}
-
-static void close_and_reopen(crowd *all, bool other_side_closes, size_t first_to_send)
-{
-    plait_endpoint *back = crowd_endpoint(all, 1, 0);
-    CHECK_OK(plait_tag_send(back, "never received", 14, TAG(1), NULL));
-    crowd_flush(all, 1, 0);
-    CHECK_OK(plait_endpoint_close(crowd_endpoint(all, 0, 1)));
-    await_state(all, back, PLAIT_PEER_LEFT);
-    CHECK_STATUS(plait_tag_send(back, NULL, 0, TAG(1), NULL), PLAIT_ERR_PEER);
-    if (other_side_closes)
-        CHECK_OK(plait_endpoint_close(back));
-    pass(all, first_to_send, !first_to_send, 5000);
-    pass(all, !first_to_send, first_to_send, 70001);
-}
-
-static void endpoints_close_and_reopen_without_leaking(void)
-{
-    crowd all = crowd_create(2, NULL);
-    pass(&all, 0, 1, 8);
-    size_t descriptors = count_descriptors(), memory = malloc_bytes_in_use();
-    for (size_t round = 0; round < 90; round++)
-        close_and_reopen(&all, round % 3 > 0, round % 3 == 2);
-    CHECK_EQUAL(count_descriptors(), descriptors);
-    CHECK(malloc_bytes_in_use() < memory + 32 * KIB);
-    crowd_destroy(&all);
-}
-
-static void an_endpoint_reopens_before_the_peer_has_seen_it_close(void)
-{
-    crowd all = crowd_create(2, NULL);
-    for (int round = 0; round < 20; round++) {
-        pass(&all, 0, 1, 8);
-        CHECK_OK(plait_tag_send(crowd_endpoint(&all, 0, 1), NULL, 0, TAG(2), NULL));
-        CHECK_OK(plait_endpoint_close(crowd_endpoint(&all, 0, 1)));
-    }
-    for (int round = 0; round < 20; round++)
-        CHECK_OK(plait_tag_recv(all.workers[1], NULL, NULL, 0, TAG(2), NULL, NULL));
     crowd_destroy(&all);
 }
 
@@ -202,7 +119,7 @@ static void a_wrong_key_is_refused_and_harms_nobody(void)
     CHECK_OK(plait_tag_send(refuser, "let me in", 9, TAG(1), PLAIT_WITH(.request = &request)));
     CHECK_ERROR(crowd_wait(&all, request), PLAIT_ERR_PEER, "key");
     CHECK_EQUAL(plait_endpoint_state(refuser), PLAIT_PEER_UNREACHABLE);
-    pass(&all, 1, 0, 8);
+    crowd_pass(&all, 1, 0, 8);
     crowd_destroy(&all);
 }
 
@@ -217,7 +134,7 @@ static void a_key_can_be_set_after_a_peer_has_called(void)
     CHECK_EQUAL(plait_endpoint_state(crowd_endpoint(&all, 0, 1)), PLAIT_PEER_CONNECTING);
 
     CHECK_OK(plait_worker_set_key(all.workers[1], &all.key));
-    pass(&all, 0, 1, 8);
+    crowd_pass(&all, 0, 1, 8);
     CHECK(sent.calls == 1 && sent.status == PLAIT_OK);
     CHECK_ERROR(plait_worker_set_key(all.workers[1], &all.key), PLAIT_ERR_INVALID, "key");
     crowd_destroy(&all);
@@ -251,9 +168,6 @@ int main(int argc, char **argv)
         ALONE(both_sides_connect_at_once),
         ALONE(one_worker_serves_many_peers),
         ALONE(an_address_has_one_endpoint),
-        ALONE(closing_is_refused_while_something_is_pending),
-        ALONE(endpoints_close_and_reopen_without_leaking),
-        ALONE(an_endpoint_reopens_before_the_peer_has_seen_it_close),
         ALONE(a_wrong_key_is_refused_and_harms_nobody),
         ALONE(a_key_can_be_set_after_a_peer_has_called),
         ALONE(bytes_that_are_no_address_are_refused),

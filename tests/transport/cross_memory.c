@@ -5,12 +5,24 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-/* The library's calls come through the two functions below. */
+/* The library's calls come through the functions below, which count them and can stand in for a
+ * kernel that stops short or a scheduler that preempts. */
 static size_t calls, bytes_moved, most_per_call = SIZE_MAX;
+static side *pausing;
+static bool sender_is_waiting;
+
+ssize_t send(int fd, const void *buf, size_t n, int flags)
+{
+    ssize_t sent = sendto(fd, buf, n, flags, NULL, 0);
+    if (sender_is_waiting)
+        await_exit(pausing);
+    return sent;
+}
 
 static ssize_t move(long call, pid_t pid, const struct iovec *local, unsigned long local_count,
                     const struct iovec *remote, unsigned long remote_count)
@@ -24,6 +36,12 @@ static ssize_t move(long call, pid_t pid, const struct iovec *local, unsigned lo
     ssize_t moved = syscall(call, pid, local, local_count, remote, remote_count, 0UL);
     calls++;
     bytes_moved += moved > 0 ? (size_t)moved : 0;
+    if (pausing && !sender_is_waiting && moved > (ssize_t)KIB) {
+        give_cue(pausing);
+        await_cue(pausing);
+        await_sleep(pausing->other);
+        sender_is_waiting = true;
+    }
     return moved;
 }
 
@@ -56,46 +74,59 @@ static void refuse_cross_memory(void)
     CHECK_EQUAL(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
 }
 
-/* A child reads its parent, which is the direction that Yama refuses. */
 static void need_cross_memory_and_seccomp(void)
 {
-    int status;
+    need_cross_memory();
     if (prctl(PR_GET_SECCOMP) < 0)
         check_skip("this kernel has no seccomp");
-    pid_t child = fork_child();
-    if (child == 0) {
-        struct iovec byte = {&status, 1};
-        _exit(syscall(SYS_process_vm_readv, getppid(), &byte, 1UL, &byte, 1UL, 0UL) != 1);
+}
+
+/* The sender stays away until the receiver has begun, which is when attaching is worth it. */
+static void transfer(side *self, bool sending, size_t bytes)
+{
+    plait_request *request;
+    void *data = sending ? filled(bytes, bytes) : blank(bytes);
+    if (sending) {
+        CHECK_OK(plait_tag_send(self->peer, data, bytes, TAG(1), PLAIT_WITH(.request = &request)));
+        await_cue(self);
+    } else {
+        CHECK_OK(plait_tag_probe(self->worker, self->peer, TAG(1), &(plait_envelope){0}, NULL));
+        CHECK_OK(plait_tag_recv(self->worker, self->peer, data, bytes, TAG(1), NULL,
+                                PLAIT_WITH(.request = &request)));
+        plait_worker_progress(self->worker);
+        give_cue(self);
     }
-    CHECK_EQUAL(waitpid(child, &status, 0), child);
-    if (status != 0)
-        check_skip("this machine refuses cross-memory attach");
+    CHECK_OK(plait_wait(request));
+    CHECK_FILLED(data, bytes, bytes);
+    free(data);
 }
 
 static void exchange(side *self)
 {
-    static const size_t sizes[] = {70001, LARGE, 4 * MIB + 1};
+    static const size_t sizes[] = {300007, 2 * MIB + 1};
+    shake_hands(self);
     for (size_t i = 0; i < 2 * COUNT(sizes); i++)
-        ((int)(i % 2) == self->rank ? send_filled : receive_filled)(self, sizes[i / 2], (int)i);
+        transfer(self, (int)(i % 2) == self->rank, sizes[i / 2]);
 }
 
 static unsigned refused_ranks; /* a bit for each */
 
-static void refused_from_the_start(side *self)
+static void refused_from_now_on(side *self)
 {
-    if (refused_ranks >> self->rank & 1)
+    bool refused = refused_ranks >> self->rank & 1;
+    if (refused)
         refuse_cross_memory();
+    calls = 0;
     exchange(self);
-
-    size_t calls_before = calls;
     exchange(self);
-    CHECK(calls == calls_before || !(refused_ranks >> self->rank & 1));
+    CHECK(refused ? calls == 1 : calls > 1); /* a refusal is remembered */
 }
 
 static void refused_after_it_worked(side *self)
 {
     exchange(self);
-    refused_from_the_start(self);
+    CHECK(bytes_moved > KIB);
+    refused_from_now_on(self);
 }
 
 /* A filter stays for good, so each pair gets a process of its own. */
@@ -115,7 +146,7 @@ static void run_refusing(void (*script)(side *self), const char *settings)
 
 static void data_arrives_when_it_is_refused(void)
 {
-    run_refusing(refused_from_the_start, "transport=shm cma=auto");
+    run_refusing(refused_from_now_on, "transport=shm cma=auto");
     run_refusing(refused_after_it_worked, "transport=shm cma=auto");
 }
 
@@ -138,17 +169,44 @@ static void a_refusal_is_an_error_when_it_was_demanded(void)
     run_pair(fail_the_receive, "transport=shm cma=on log=error");
 }
 
-static void exchange_in_pieces(side *self)
+static void short_transfers_are_resumed(side *self)
 {
     most_per_call = 10007;
     exchange(self);
-    CHECK(bytes_moved > most_per_call);
+    CHECK(bytes_moved > 2 * MIB);
 }
 
-static void short_transfers_are_resumed(void)
+/* The receiver reads a first piece itself, wakes the sender to move the rest, and is preempted
+ * until the sender has done that and left. */
+static void finish_and_leave_at_once(side *self)
 {
-    need_cross_memory_and_seccomp();
-    run_pair(exchange_in_pieces, "transport=shm cma=on");
+    void *data;
+    plait_request *request;
+    shake_hands(self);
+    if (self->rank == 1) {
+        data = filled(4 * MIB, 1);
+        CHECK_OK(
+            plait_tag_send(self->peer, data, 4 * MIB, TAG(1), PLAIT_WITH(.request = &request)));
+        await_cue(self);
+        give_cue(self);
+        CHECK_OK(plait_wait(request));
+        destroy_worker(self);
+        free(data);
+        return;
+    }
+    CHECK_OK(plait_worker_alloc(self->worker, 4 * MIB, &data));
+    pausing = self;
+    CHECK_OK(plait_tag_recv(self->worker, self->peer, data, 4 * MIB, TAG(1), NULL, NULL));
+    CHECK(sender_is_waiting);
+    CHECK_FILLED(data, 4 * MIB, 1);
+    sender_is_waiting = false;
+    pausing = NULL;
+}
+
+static void a_sender_that_has_finished_may_leave_at_once(void)
+{
+    need_cross_memory();
+    run_pair(finish_and_leave_at_once, "transport=shm cma=auto");
 }
 
 static void it_is_never_tried_when_off(side *self)
@@ -175,7 +233,8 @@ int main(int argc, char **argv)
     static const test_case cases[] = {
         ALONE(data_arrives_when_it_is_refused),
         ALONE(a_refusal_is_an_error_when_it_was_demanded),
-        ALONE(short_transfers_are_resumed),
+        PAIRED_WITH(short_transfers_are_resumed, "transport=shm cma=on"),
+        ALONE(a_sender_that_has_finished_may_leave_at_once),
         PAIRED_WITH(it_is_never_tried_when_off, "transport=shm cma=off"),
         PAIRED_WITH(shared_memory_does_not_need_it, "transport=shm"),
     };

@@ -209,12 +209,13 @@ static void dies_halfway_through_an_active_message(side *self)
 
 static void run_scenes(void (*script)(side *self))
 {
-    for (int variant = 0; variant < 6; variant++) {
+    static const char *const settings[] = {"", "", "cma=off", "eager_limit=8k spin=0"};
+    for (int variant = 0; variant < 8; variant++) {
         scene.leaves_child = variant % 2;
         scene.shared_memory = variant / 2 == 1;
         scene.lifetime = 0.002 + 0.0007 * variant;
         size_t descriptors = count_descriptors();
-        run_pair(script, variant / 2 == 2 ? "cma=off log=error" : "log=error");
+        run_pair(script, settings[variant / 2]);
         CHECK_EQUAL(count_descriptors(), descriptors);
     }
 }
@@ -238,7 +239,7 @@ static void whole_messages_outlive_their_sender_and_others_do_not(void)
 
 static void a_peer_dies_in_mid_transfer(void)
 {
-    static const size_t sizes[] = {8, 5000, 3 * MIB};
+    static const size_t sizes[] = {8, 50000, 3 * MIB};
     for (size_t i = 0; i < COUNT(sizes); i++) {
         scene.bytes = sizes[i];
         run_scenes(dies_sending);

@@ -43,9 +43,9 @@ static void transfer(side *self)
     CHECK_FILLED(data, BYTES, 1);
 }
 
-static void by_the_fastest_way_for_private_memory(void)
+static void by_cross_memory_attach(void)
 {
-    run_pair(transfer, NULL);
+    run_pair(transfer, "cma=on");
 }
 
 static void by_copying(void)
@@ -80,7 +80,7 @@ static size_t memory_available(void)
 int main(int argc, char **argv)
 {
     static const test_case cases[] = {
-        ALONE(by_the_fastest_way_for_private_memory),
+        ALONE(by_cross_memory_attach),
         ALONE(by_copying),
         ALONE(between_shared_heaps),
         ALONE(as_a_region),

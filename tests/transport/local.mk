@@ -14,6 +14,7 @@ CONFORMANCE_LIBS = %D%/libharness.la libplait-transport.la $(CMOCKA_LIBS) -lm
 CONFORMANCE_TESTS = \
 	%D%/active \
 	%D%/buffers \
+	%D%/closing \
 	%D%/connections \
 	%D%/cross_memory \
 	%D%/failures \
@@ -35,6 +36,7 @@ SLOW_TESTS += %D%/huge.sh
 
 %C%_active_LDADD = $(CONFORMANCE_LIBS)
 %C%_buffers_LDADD = $(CONFORMANCE_LIBS)
+%C%_closing_LDADD = $(CONFORMANCE_LIBS)
 %C%_connections_LDADD = $(CONFORMANCE_LIBS)
 %C%_cross_memory_LDADD = $(CONFORMANCE_LIBS)
 %C%_failures_LDADD = $(CONFORMANCE_LIBS)

@@ -5,7 +5,7 @@
  * receive stays unmatched only if there is none from anyone. */
 #include "harness/harness.h"
 
-enum { WORKERS = 4, RECEIVER = 0, CONTEXTS = 2, TAGS = 3, MESSAGES = 150, ROOM = 80000 };
+enum { WORKERS = 4, RECEIVER = 0, CONTEXTS = 2, TAGS = 3, MESSAGES = 150, ROOM = 140000 };
 
 typedef struct message {
     plait_label label; /* its rank is the sender */
@@ -158,7 +158,7 @@ static void run_trial(uint64_t seed, const char *settings)
 
 static void matching_follows_the_model(void)
 {
-    static const char *const settings[] = {"", "cma=off", "eager_limit=100", "eager_limit=128k"};
+    static const char *const settings[] = {"", "cma=off", "eager_limit=100", "eager_limit=8k"};
     for (uint64_t seed = 0; seed < 40; seed++)
         run_trial(seed, settings[seed % COUNT(settings)]);
 }

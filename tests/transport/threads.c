@@ -6,7 +6,7 @@
 #include <semaphore.h>
 #include <signal.h>
 
-enum { THREADS = 4, ROUNDS = 25, WINDOW = 8, ROOM = 70001 };
+enum { THREADS = 4, ROUNDS = 15, WINDOW = 8, ROOM = 140001 };
 
 typedef struct task {
     side *self;

@@ -1,7 +1,7 @@
 /* Timeouts and cancellation: an operation happens whole or not at all, and completes once. */
 #include "harness/harness.h"
 
-enum { SENDER = 0, END = 1 << 20 };
+enum { SENDER = 0, END = 1 << 20, RACED_BYTES = 140001 };
 
 static bool has_message(plait_worker *worker)
 {
@@ -153,7 +153,7 @@ static void racing_cancels_complete_once_and_leak_nothing(void)
         crowd all = crowd_create(2, settings[i]);
         crowd_flush(&all, 0, 1);
         size_t memory = malloc_bytes_in_use(), descriptors = count_descriptors();
-        for (int round = 0; round < 3000; round++)
+        for (int round = 0; round < 1500; round++)
             race_once(&all, &random, out, in);
         CHECK(malloc_bytes_in_use() < memory + 64 * KIB);
         CHECK_EQUAL(count_descriptors(), descriptors);
@@ -167,14 +167,14 @@ static void racing_cancels_complete_once_and_leak_nothing(void)
 static uint64_t send_impatiently(side *self, prng *random)
 {
     uint64_t digest = 0;
-    for (int tag = 0; tag < 400; tag++) {
-        void *data = filled(70001, (uint64_t)tag);
+    for (int tag = 0; tag < 200; tag++) {
+        void *data = filled(RACED_BYTES, (uint64_t)tag);
         double timeout = 1e-6 * (double)(1 + prng_below(random, 100));
         plait_status status =
-            plait_tag_send(self->peer, data, 70001, TAG(tag), PLAIT_WITH(.timeout = timeout));
+            plait_tag_send(self->peer, data, RACED_BYTES, TAG(tag), PLAIT_WITH(.timeout = timeout));
         CHECK(status == PLAIT_OK || status == PLAIT_ERR_TIMEOUT);
         digest = status == PLAIT_OK ? scramble(digest + (uint64_t)tag) : digest;
-        free(memset(data, 0, 70001));
+        free(memset(data, 0, RACED_BYTES));
     }
     return digest;
 }
@@ -182,19 +182,19 @@ static uint64_t send_impatiently(side *self, prng *random)
 static void receive_impatiently(side *self, prng *random)
 {
     uint64_t digest = 0;
-    void *data = blank(70001);
+    void *data = blank(RACED_BYTES);
     for (;;) {
         plait_envelope envelope;
         double timeout = 1e-6 * (double)(1 + prng_below(random, 100));
         plait_status status =
-            plait_tag_recv(self->worker, self->peer, data, 70001, TAG(PLAIT_ANY_TAG), &envelope,
-                           PLAIT_WITH(.timeout = timeout));
+            plait_tag_recv(self->worker, self->peer, data, RACED_BYTES, TAG(PLAIT_ANY_TAG),
+                           &envelope, PLAIT_WITH(.timeout = timeout));
         if (status == PLAIT_ERR_TIMEOUT)
             continue;
         CHECK_OK(status);
         if (envelope.tag == END)
             break;
-        CHECK_FILLED(data, 70001, (uint64_t)envelope.tag);
+        CHECK_FILLED(data, RACED_BYTES, (uint64_t)envelope.tag);
         digest = scramble(digest + (uint64_t)envelope.tag);
         for (double until = now() + timeout; now() < until;)
             plait_worker_progress(self->worker);

@@ -65,6 +65,22 @@ void crowd_flush(crowd *all, size_t from, size_t to)
     CHECK_OK(crowd_wait(all, send));
 }
 
+void crowd_pass(crowd *all, size_t from, size_t to, size_t bytes)
+{
+    plait_request *send, *receive;
+    void *out = filled(bytes, from + to), *in = blank(bytes);
+    CHECK_OK(plait_tag_send(crowd_endpoint(all, from, to), out, bytes, TAG(1),
+                            PLAIT_WITH(.request = &send)));
+    CHECK_OK(plait_tag_recv(all->workers[to], NULL, in, bytes, TAG(1), NULL,
+                            PLAIT_WITH(.request = &receive)));
+    crowd two = {.size = 2, .workers = {all->workers[from], all->workers[to]}};
+    CHECK_OK(crowd_wait(&two, receive));
+    CHECK_OK(crowd_wait(&two, send));
+    CHECK_FILLED(in, bytes, from + to);
+    free(out);
+    free(in);
+}
+
 void record_outcome(void *context, plait_status status, const char *message)
 {
     outcome *result = context;

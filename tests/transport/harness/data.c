@@ -1,7 +1,7 @@
 /* Payloads that show any byte out of place, and the sizes worth trying. */
 #include "harness.h"
 
-const size_t typical_sizes[6] = {0, 8, 500, 5000, 70001, LARGE};
+const size_t typical_sizes[6] = {0, 8, 500, 20001, 140001, LARGE};
 
 void *blank(size_t bytes)
 {

@@ -32,7 +32,8 @@ typedef struct test_case {
 #define ALONE(function) {#function, function, NULL, NULL}
 #define PAIRED(function) {#function, NULL, function, NULL}
 #define PAIRED_WITH(function, settings) {#function " [" settings "]", NULL, function, settings}
-#define BY_EACH_PATH(function) PAIRED(function), PAIRED_WITH(function, "cma=off")
+#define BY_EACH_PATH(function) \
+    PAIRED(function), PAIRED_WITH(function, "cma=off"), PAIRED_WITH(function, "cma=on")
 /* clang-format on */
 
 /* A program's one argument, if given, is a wildcard pattern that picks cases by name. */
@@ -84,6 +85,8 @@ void crowd_progress(crowd *all);
 plait_status crowd_wait(crowd *all, plait_request *request);
 /* Passes a message of its own, so that all earlier ones from that sender have arrived. */
 void crowd_flush(crowd *all, size_t from, size_t to);
+/* Passes a checked message with tag 1, while only those two make progress. */
+void crowd_pass(crowd *all, size_t from, size_t to, size_t bytes);
 
 /* What a completion callback was told. RECORD gives the options that ask for it. */
 typedef struct outcome {
@@ -136,5 +139,7 @@ size_t malloc_bytes_in_use(void);
 size_t procfs_number(const char *path, const char *name);
 /* Returns once that process's main thread sleeps in the kernel. */
 void await_sleep(pid_t process);
+/* Skips the case where the machine refuses cross-memory attach. run_pair does so for cma=on. */
+void need_cross_memory(void);
 
 #endif

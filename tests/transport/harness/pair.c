@@ -46,6 +46,8 @@ void run_pair(void (*script)(side *self), const char *settings)
 {
     int channel[2];
     side self = {0};
+    if (settings && strstr(settings, "cma=on"))
+        need_cross_memory();
     CHECK_OK(plait_key_generate(&self.key));
     CHECK_EQUAL(socketpair(AF_UNIX, SOCK_STREAM, 0, channel), 0);
     pid_t child = fork_child();

@@ -4,6 +4,9 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <malloc.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
 #include <time.h>
 
 double now(void)
@@ -93,4 +96,18 @@ void await_sleep(pid_t process)
     snprintf(path, sizeof path, "/proc/%d/status", process);
     while (!strstr(procfs_field(path, "State", &line), "(sleeping)"))
         nap(0.001);
+}
+
+/* A child reads its parent, which is the direction that Yama refuses. */
+void need_cross_memory(void)
+{
+    int status = 0;
+    pid_t child = fork_child();
+    if (child == 0) {
+        struct iovec byte = {&status, 1};
+        _exit(syscall(SYS_process_vm_readv, getppid(), &byte, 1UL, &byte, 1UL, 0UL) != 1);
+    }
+    CHECK_EQUAL(waitpid(child, &status, 0), child);
+    if (status != 0)
+        check_skip("this machine refuses cross-memory attach");
 }
