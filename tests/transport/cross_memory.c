@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -11,10 +12,10 @@
 #include <sys/wait.h>
 
 /* The library's calls come through the functions below, which count them and can stand in for a
- * kernel that stops short or a scheduler that preempts. */
+ * kernel that stops short, preempts, or gives a dead process's pid to another. */
 static size_t calls, bytes_moved, most_per_call = SIZE_MAX;
 static side *pausing;
-static bool sender_is_waiting;
+static bool sender_is_waiting, pid_is_reused;
 
 ssize_t send(int fd, const void *buf, size_t n, int flags)
 {
@@ -27,13 +28,16 @@ ssize_t send(int fd, const void *buf, size_t n, int flags)
 static ssize_t move(long call, pid_t pid, const struct iovec *local, unsigned long local_count,
                     const struct iovec *remote, unsigned long remote_count)
 {
-    struct iovec first = local[0];
-    if (most_per_call < SIZE_MAX) {
-        first.iov_len = first.iov_len < most_per_call ? first.iov_len : most_per_call;
-        local = &first;
-        local_count = 1;
+    struct iovec clipped[8];
+    size_t allowed = most_per_call;
+    CHECK(local_count <= COUNT(clipped));
+    for (size_t i = 0; i < local_count; i++) {
+        clipped[i] = local[i];
+        clipped[i].iov_len = local[i].iov_len < allowed ? local[i].iov_len : allowed;
+        allowed -= clipped[i].iov_len;
     }
-    ssize_t moved = syscall(call, pid, local, local_count, remote, remote_count, 0UL);
+    pid = pid_is_reused ? getpid() : pid;
+    ssize_t moved = syscall(call, pid, clipped, local_count, remote, remote_count, 0UL);
     calls++;
     bytes_moved += moved > 0 ? (size_t)moved : 0;
     if (pausing && !sender_is_waiting && moved > (ssize_t)KIB) {
@@ -209,6 +213,26 @@ static void a_sender_that_has_finished_may_leave_at_once(void)
     run_pair(finish_and_leave_at_once, "transport=shm cma=auto");
 }
 
+/* The receiver stands in for a sibling that got the pid: it has other data at the same address. */
+static void a_dead_senders_pid_is_not_trusted(side *self)
+{
+    static char source[LARGE], destination[LARGE];
+    plait_request *request;
+    exchange(self);
+    self->other_is_doomed = true;
+    if (self->rank == 1) {
+        CHECK_OK(
+            plait_tag_send(self->peer, source, LARGE, TAG(2), PLAIT_WITH(.request = &request)));
+        serve_until_cue(self);
+    }
+    CHECK_OK(plait_tag_probe(self->worker, self->peer, TAG(2), &(plait_envelope){0}, NULL));
+    kill(self->other, SIGKILL);
+    await_exit(self);
+    pid_is_reused = true;
+    CHECK_STATUS(plait_tag_recv(self->worker, self->peer, destination, LARGE, TAG(2), NULL, NULL),
+                 PLAIT_ERR_PEER);
+}
+
 static void it_is_never_tried_when_off(side *self)
 {
     exchange(self);
@@ -235,6 +259,7 @@ int main(int argc, char **argv)
         ALONE(a_refusal_is_an_error_when_it_was_demanded),
         PAIRED_WITH(short_transfers_are_resumed, "transport=shm cma=on"),
         ALONE(a_sender_that_has_finished_may_leave_at_once),
+        PAIRED_WITH(a_dead_senders_pid_is_not_trusted, "transport=shm cma=on"),
         PAIRED_WITH(it_is_never_tried_when_off, "transport=shm cma=off"),
         PAIRED_WITH(shared_memory_does_not_need_it, "transport=shm"),
     };

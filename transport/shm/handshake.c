@@ -91,7 +91,7 @@ static bool call_self(struct shm_link *link)
     link->peer = shm_of(link)->porch;
     link->peer_bell = link->bell;
     link->pid = getpid();
-    link->identity_checked = true;
+    link->identity_address = (uintptr_t)plait_worker_address(link->base.backend->worker);
     link->heap_fd = fcntl(worker_heap_fd(link->base.backend->worker), F_DUPFD_CLOEXEC, 0);
     if (link->heap_fd >= 0)
         link_come_up(link, true);

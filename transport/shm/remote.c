@@ -56,46 +56,37 @@ void heap_views_release(struct shm_link *link)
         close(link->heap_fd);
 }
 
-static int read_process(pid_t pid, void *to, uint64_t address, size_t bytes)
-{
-    /* One call may move less than it was asked to. */
-    for (size_t done = 0; done < bytes;) {
-        struct iovec local = {(char *)to + done, bytes - done};
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
-        struct iovec remote = {(void *)(uintptr_t)(address + done), bytes - done};
-        ssize_t moved = process_vm_readv(pid, &local, 1, &remote, 1, 0);
-        if (moved <= 0)
-            return moved < 0 ? errno : EFAULT;
-        done += (size_t)moved;
-    }
-    return 0;
-}
-
-/* Proves the path, and that the pid means the same process here, by reading what we already know.
- */
-static int check_identity(struct shm_link *link)
+/* The peer may have died unnoticed, and its pid gone to another process. So the same call also
+ * reads what we already know, the peer's address. It may move less than it was asked to. */
+static int read_some(const struct shm_link *link, void *to, uint64_t address, size_t *bytes)
 {
     plait_address seen;
-    if (link->pid == 0)
-        return EPERM;
-    int error = read_process(link->pid, &seen, link->identity_address, sizeof seen);
-    if (error == 0 && memcmp(&seen, plait_endpoint_address(link->base.endpoint), sizeof seen) != 0)
-        error = ESRCH;
-    link->identity_checked = error == 0;
-    return error;
+    struct iovec local[] = {{&seen, sizeof seen}, {to, *bytes}};
+    struct iovec remote[] = {{(void *)(uintptr_t)link->identity_address, sizeof seen},
+                             {(void *)(uintptr_t)address, *bytes}};
+    ssize_t moved = process_vm_readv(link->pid, local, 2, remote, 2, 0);
+    if (moved <= (ssize_t)sizeof seen)
+        return moved < 0 ? errno : EFAULT;
+    *bytes = (size_t)moved - sizeof seen;
+    return memcmp(&seen, plait_endpoint_address(link->base.endpoint), sizeof seen) == 0 ? 0 : ESRCH;
 }
 
 int shm_read(struct link *base, void *to, uint64_t address, size_t bytes)
 {
-    struct shm_link *link = (struct shm_link *)base;
-    int error = link->identity_checked ? 0 : check_identity(link);
-    return error != 0 ? error : read_process(link->pid, to, address, bytes);
+    const struct shm_link *link = (struct shm_link *)base;
+    int error = link->pid == 0 ? EPERM : 0;
+    for (size_t done = 0, piece; error == 0 && done < bytes; done += piece) {
+        piece = bytes - done;
+        error = read_some(link, (char *)to + done, address + done, &piece);
+    }
+    return error;
 }
 
 const char *attach_obstacle(void)
 {
     char byte = 0;
-    if (read_process(getpid(), &byte, (uintptr_t)&byte, 1) != 0)
+    struct iovec own = {&byte, 1};
+    if (process_vm_readv(getpid(), &own, 1, &own, 1, 0) != 1)
         return "a seccomp filter or the kernel refuses it";
     FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
     if (file == NULL)

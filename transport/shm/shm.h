@@ -49,10 +49,9 @@ struct shm_link {
     uint32_t bell;
     struct channel *channel;
     struct watch socket;
-    struct watch process; /* a pidfd: a forked child can keep the socket open past a death */
-    pid_t pid;            /* 0 if it is in another PID namespace */
-    bool identity_checked;
-    uint64_t identity_address;
+    struct watch process;      /* a pidfd: a forked child can keep the socket open past a death */
+    pid_t pid;                 /* 0 if it is in another PID namespace */
+    uint64_t identity_address; /* where the peer keeps its own plait_address */
     int heap_fd;
     struct heap_view *heap;
     size_t heap_valid; /* the size of the segment when we last looked */
