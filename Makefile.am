@@ -38,7 +38,7 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 pkgconfig_DATA =
 TESTS =
-EXTRA_DIST = .ci .clang-format .clang-tidy .shellcheckrc dev docs scripts
+EXTRA_DIST = .ci .clang-format .clang-tidy .shellcheckrc base dev docs scripts
 CLEANFILES = $(pkgconfig_DATA)
 
 include transport/local.mk

@@ -1,4 +1,4 @@
-RUNTIME_CPPFLAGS = $(PUBLIC_CPPFLAGS) -I$(srcdir)/runtime
+RUNTIME_CPPFLAGS = $(PUBLIC_CPPFLAGS) -I$(srcdir) -I$(srcdir)/runtime
 
 # What a program built on the public headers links with.
 PLAIT_LIBS = libplait.la libplait-transport.la

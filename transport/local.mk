@@ -11,7 +11,7 @@ plaitinclude_HEADERS += \
 
 lib_LTLIBRARIES += libplait-transport.la
 libplait_transport_la_SOURCES =
-libplait_transport_la_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/%D%/include -I$(srcdir)/%D%
+libplait_transport_la_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/%D%/include -I$(srcdir)/%D%
 libplait_transport_la_CFLAGS = $(LIBRARY_CFLAGS)
 libplait_transport_la_LIBADD = -lm
 libplait_transport_la_LDFLAGS = -version-info 0:0:0 \

@@ -1,4 +1,10 @@
 libplait_la_SOURCES += \
+	%D%/abort.c \
+	%D%/crowding.c \
+	%D%/crowding.h \
+	%D%/roster.c \
+	%D%/world.c \
+	%D%/world.h \
 	%D%/bootstrap.c \
 	%D%/bootstrap.h \
 	%D%/pmix_client.c \

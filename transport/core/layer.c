@@ -3,19 +3,15 @@
 
 #include <stdio.h>
 
-void plait_worker_hold(plait_worker *worker)
+bool plait_worker_hold(plait_worker *worker)
 {
     lock_enter(&worker->lock);
+    return worker_may_block(worker);
 }
 
 void plait_worker_release(plait_worker *worker)
 {
     lock_leave(&worker->lock);
-}
-
-bool plait_worker_in_callback(const plait_worker *worker)
-{
-    return !worker_may_block(worker);
 }
 
 plait_status plait_worker_set_layer(plait_worker *worker, const plait_layer *layer)

@@ -6,7 +6,6 @@ libplait_transport_la_SOURCES += \
 	%D%/await.c \
 	%D%/backend.h \
 	%D%/background.c \
-	%D%/compiler.h \
 	%D%/eager.c \
 	%D%/eager.h \
 	%D%/endpoint.c \
@@ -18,7 +17,6 @@ libplait_transport_la_SOURCES += \
 	%D%/handles.h \
 	%D%/inbound.c \
 	%D%/layer.c \
-	%D%/list.h \
 	%D%/lock.c \
 	%D%/lock.h \
 	%D%/match.c \

@@ -7,8 +7,8 @@
 #ifndef PLAIT_CORE_LOCK_H
 #define PLAIT_CORE_LOCK_H
 
+#include "base/compiler.h"
 #include "config.h"
-#include "core/compiler.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

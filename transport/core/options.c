@@ -1,6 +1,6 @@
 /* Reads the structs that callers fill, whichever version of the headers they were built with. */
 #include "core/options.h"
-#include "core/compiler.h"
+#include "base/compiler.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Sizes and durations, as people type them. */
-#include "core/compiler.h"
+#include "base/compiler.h"
 
 #include <plait/layer.h>
 

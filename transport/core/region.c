@@ -1,5 +1,5 @@
 #include "core/region.h"
-#include "core/compiler.h"
+#include "base/compiler.h"
 
 /* Whether both the bytes in the region and the addresses that it spans can be counted. */
 static bool measure(const plait_region *region, size_t *bytes)

@@ -1,6 +1,6 @@
 /* The one table of settings, for the transport and the runtime alike, and how it is filled. */
 #include "core/settings.h"
-#include "core/compiler.h"
+#include "base/compiler.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -2,9 +2,9 @@
 #ifndef PLAIT_CORE_WORKER_H
 #define PLAIT_CORE_WORKER_H
 
+#include "base/list.h"
 #include "core/backend.h"
 #include "core/environment.h"
-#include "core/list.h"
 #include "core/lock.h"
 #include "core/settings.h"
 #include "memory/heap.h"

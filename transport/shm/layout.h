@@ -2,8 +2,8 @@
 #ifndef PLAIT_SHM_LAYOUT_H
 #define PLAIT_SHM_LAYOUT_H
 
+#include "base/compiler.h"
 #include "core/backend.h"
-#include "core/compiler.h"
 
 enum {
     SHM_PROTOCOL = 0x706c0001,

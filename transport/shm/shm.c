@@ -112,7 +112,7 @@ static enum presence presence(struct link *base)
 {
     const struct shm_link *link = (struct shm_link *)base;
     /* What we have read of the peer's memory comes before this look at `closed`. */
-    atomic_thread_fence(memory_order_acquire);
+    acquire_fence();
     if (atomic_load_explicit(&link->in->closed, memory_order_relaxed))
         return PRESENCE_CLOSED;
     if (link->peer == shm_of(link)->porch ||

@@ -3,7 +3,7 @@
 #ifndef PLAIT_SHM_SHM_H
 #define PLAIT_SHM_SHM_H
 
-#include "core/list.h"
+#include "base/list.h"
 #include "shm/layout.h"
 
 enum {

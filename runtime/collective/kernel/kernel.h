@@ -10,6 +10,15 @@
 
 enum { DTYPE_COUNT = PLAIT_FLOAT64 + 1, BUILTIN_OP_COUNT = PLAIT_BXOR + 1 };
 
+static inline size_t dtype_size(plait_dtype dtype)
+{
+    static const uint8_t sizes[DTYPE_COUNT] = {
+        [PLAIT_INT8] = 1,    [PLAIT_UINT8] = 1,    [PLAIT_INT16] = 2,   [PLAIT_UINT16] = 2,
+        [PLAIT_INT32] = 4,   [PLAIT_UINT32] = 4,   [PLAIT_INT64] = 8,   [PLAIT_UINT64] = 8,
+        [PLAIT_FLOAT16] = 2, [PLAIT_BFLOAT16] = 2, [PLAIT_FLOAT32] = 4, [PLAIT_FLOAT64] = 8};
+    return sizes[dtype];
+}
+
 /* dst[i] = (((src[0][i] OP src[1][i]) OP src[2][i]) ...), over `sources` >= 1 operands, in one pass
  * over `dst` (two for an integer average). 16-bit floats accumulate in 32 bits and are rounded
  * once. PLAIT_AVG sums, then divides by `divisor` >= 1; the other operations ignore it. If `copy`

@@ -1,16 +1,11 @@
 /* The sizes and names of element types and built-in operations. */
 #include "collective/kernel/kernel.h"
 
-static const struct {
-    const char *name;
-    size_t size;
-} dtypes[DTYPE_COUNT] = {
-    [PLAIT_INT8] = {"int8", 1},       [PLAIT_UINT8] = {"uint8", 1},
-    [PLAIT_INT16] = {"int16", 2},     [PLAIT_UINT16] = {"uint16", 2},
-    [PLAIT_INT32] = {"int32", 4},     [PLAIT_UINT32] = {"uint32", 4},
-    [PLAIT_INT64] = {"int64", 8},     [PLAIT_UINT64] = {"uint64", 8},
-    [PLAIT_FLOAT16] = {"float16", 2}, [PLAIT_BFLOAT16] = {"bfloat16", 2},
-    [PLAIT_FLOAT32] = {"float32", 4}, [PLAIT_FLOAT64] = {"float64", 8},
+static const char *const dtype_names[DTYPE_COUNT] = {
+    [PLAIT_INT8] = "int8",         [PLAIT_UINT8] = "uint8",     [PLAIT_INT16] = "int16",
+    [PLAIT_UINT16] = "uint16",     [PLAIT_INT32] = "int32",     [PLAIT_UINT32] = "uint32",
+    [PLAIT_INT64] = "int64",       [PLAIT_UINT64] = "uint64",   [PLAIT_FLOAT16] = "float16",
+    [PLAIT_BFLOAT16] = "bfloat16", [PLAIT_FLOAT32] = "float32", [PLAIT_FLOAT64] = "float64",
 };
 
 static const char *const op_names[BUILTIN_OP_COUNT] = {
@@ -20,12 +15,12 @@ static const char *const op_names[BUILTIN_OP_COUNT] = {
 
 size_t plait_dtype_size(plait_dtype dtype)
 {
-    return (unsigned)dtype < DTYPE_COUNT ? dtypes[dtype].size : 0;
+    return (unsigned)dtype < DTYPE_COUNT ? dtype_size(dtype) : 0;
 }
 
 const char *plait_dtype_name(plait_dtype dtype)
 {
-    return (unsigned)dtype < DTYPE_COUNT ? dtypes[dtype].name : NULL;
+    return (unsigned)dtype < DTYPE_COUNT ? dtype_names[dtype] : NULL;
 }
 
 const char *plait_op_name(plait_op op)

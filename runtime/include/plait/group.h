@@ -20,7 +20,8 @@ PLAIT_API const char *plait_group_host(const plait_group *group, int rank);
  * each one's k-th group of the same members pairs with the others' k-th. */
 PLAIT_API plait_status plait_group_create(plait_group *parent, const int *ranks, int count,
                                           plait_group **group);
-/* The same members, with messages and collectives of their own. It does not communicate either. */
+/* The same members, with messages and collectives of their own. It does not communicate either:
+ * each member's k-th duplicate of a group pairs with the others' k-th. */
 PLAIT_API plait_status plait_group_duplicate(plait_group *parent, plait_group **group);
 
 enum { PLAIT_NO_COLOR = -1 };

@@ -31,9 +31,10 @@ PLAIT_API plait_status plait_struct_read(const plait_worker *worker, const char 
 PLAIT_API plait_status plait_options_read(const plait_worker *worker, const plait_options *options,
                                           uint64_t flags, plait_options *copy);
 
-/* The lock. It nests. */
+/* The lock. It nests: holding returns false if this thread held it already, as it does in a
+ * callback or hook, and must then not block. */
 
-PLAIT_API void plait_worker_hold(plait_worker *worker);
+PLAIT_API bool plait_worker_hold(plait_worker *worker);
 PLAIT_API void plait_worker_release(plait_worker *worker);
 
 /* Hooks; any may be NULL. */
@@ -64,8 +65,6 @@ PLAIT_API void plait_worker_set_crowded(plait_worker *worker, bool crowded);
 /* Held, outside callbacks. How many times a waiter may poll before it should call plait_wait. Now
  * and then it makes progress, so that a run of short waits does not starve the messages. */
 PLAIT_API unsigned plait_worker_spin_allowance(plait_worker *worker);
-/* Held. Whether this thread is inside a callback or hook, where it must not block. */
-PLAIT_API bool plait_worker_in_callback(const plait_worker *worker);
 
 /* Requests of the layer's own */
 

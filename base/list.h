@@ -1,8 +1,8 @@
 /* Intrusive circular lists. A node that is in no list points to itself. */
-#ifndef PLAIT_CORE_LIST_H
-#define PLAIT_CORE_LIST_H
+#ifndef PLAIT_BASE_LIST_H
+#define PLAIT_BASE_LIST_H
 
-#include "core/compiler.h"
+#include "base/compiler.h"
 
 #include <stdbool.h>
 

@@ -1,7 +1,8 @@
 /* Hints to the compiler and the processor. */
-#ifndef PLAIT_CORE_COMPILER_H
-#define PLAIT_CORE_COMPILER_H
+#ifndef PLAIT_BASE_COMPILER_H
+#define PLAIT_BASE_COMPILER_H
 
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -37,6 +38,17 @@ static inline void cpu_relax(void)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
+#endif
+}
+
+/* Keeps earlier loads before later ones. x86 does so by itself, and gcc's ThreadSanitizer refuses
+ * fences. */
+static inline void acquire_fence(void)
+{
+#if defined(__x86_64__)
+    atomic_signal_fence(memory_order_acquire);
+#else
+    atomic_thread_fence(memory_order_acquire);
 #endif
 }
 

@@ -1,0 +1,111 @@
+/* One collective, and what an algorithm must provide to run it.
+ *
+ * An algorithm is a cost formula and a step function. The step does what it can without waiting,
+ * and keeps its place in the collective's `state`; the engine calls it until it is done. */
+#ifndef PLAIT_COLLECTIVE_COLLECTIVE_H
+#define PLAIT_COLLECTIVE_COLLECTIVE_H
+
+#include "base/list.h"
+#include "collective/reducer.h"
+#include "collective/signature.h"
+
+#include <plait/group.h>
+#include <plait/layer.h>
+
+/* How a buffer is divided among the members, in bytes. */
+struct shares {
+    size_t each;           /* if `lengths` is NULL */
+    const size_t *lengths; /* by rank */
+    const size_t *offsets;
+};
+
+static inline size_t share_length(const struct shares *shares, int rank)
+{
+    return shares->lengths != NULL ? shares->lengths[rank] : shares->each;
+}
+
+static inline size_t share_offset(const struct shares *shares, int rank)
+{
+    return shares->lengths != NULL ? shares->offsets[rank] : shares->each * (size_t)rank;
+}
+
+enum step { STEP_WAITING, STEP_MOVED, STEP_DONE };
+
+/* A step can be held up by a source, by a reader of its own data, and by a later phase. */
+enum { MOST_AWAITED = 3 };
+
+struct collective {
+    /* The call. Where one buffer is the caller's share of the other, it points to that share. */
+    plait_group *group;
+    enum kind kind;
+    enum form form;
+    int root;
+    struct signature signature;
+    const char *src;
+    char *dst;
+    size_t count;
+    size_t bytes;           /* of the buffer that is not divided, or of one uniform share */
+    struct shares sent;     /* of `src`, in scatter, reduce-scatter and alltoall */
+    struct shares received; /* of `dst`, in gather, allgather and alltoall */
+    struct reducer reducer;
+    size_t *tables;    /* holds the arrays of varied shares */
+    char *result_home; /* where an in-place reduce-scatter's result must end up, if not at `dst` */
+    /* Runs last, with the collective's status, and returns the call's. May be NULL. */
+    plait_status (*epilogue)(struct collective *collective, plait_status status);
+    void *epilogue_context;
+
+    /* The run. */
+    const struct algorithm *algorithm;
+    enum step (*step)(struct collective *collective);
+    unsigned phase; /* these two start at 0, and are the algorithm's */
+    int cursor;
+    int awaited_count;
+    int awaited[MOST_AWAITED]; /* the members that the last step waited for */
+
+    /* The wait. */
+    struct list in_series;
+    plait_request *request;
+    plait_status withdrawn;
+    bool is_pooled;
+};
+
+/* All that the choice of an algorithm may depend on, since every member knows it. */
+struct problem {
+    enum kind kind;
+    bool varied;
+    int size;
+    size_t bytes;           /* of one share; 0 if they vary */
+    size_t element;         /* 0 unless it reduces */
+    size_t partial_element; /* see reducer.h */
+};
+
+struct algorithm {
+    const char *name;
+    /* The expected time in nanoseconds, or INFINITY where it does not apply. */
+    double (*cost)(const struct problem *problem);
+    enum step (*step)(struct collective *collective);
+    bool uses_board;
+};
+
+static inline void collective_await(struct collective *collective, int rank)
+{
+    if (collective->awaited_count < MOST_AWAITED)
+        collective->awaited[collective->awaited_count++] = rank;
+}
+
+/* Checks that the collective may run, and runs or queues it as the options say. */
+plait_status collective_submit(struct collective *collective, const plait_options *options);
+
+/* Fails the group's running collective, and so the group. The step then returns STEP_WAITING. */
+COLD void collective_fail(plait_group *group, plait_status status, const char *format, ...)
+    PLAIT_PRINTF(3, 4);
+COLD void collective_fail_mismatch(plait_group *group, int rank, struct signature mine,
+                                   struct signature theirs, bool is_earlier);
+COLD void collective_fail_share(plait_group *group, int rank, size_t given, size_t expected);
+COLD void collective_fail_peer(plait_group *group, const plait_endpoint *endpoint);
+
+/* Memory that lasts until the group's running collective ends. Asking again may move it. NULL after
+ * failing the collective. */
+void *collective_scratch(plait_group *group, size_t bytes);
+
+#endif

@@ -1,0 +1,401 @@
+#include "collective/engine.h"
+#include "collective/network/letters.h"
+#include "collective/node/board.h"
+#include "group/group.h"
+
+#include <stdlib.h>
+
+/* More scratch than this is given back after each collective. */
+enum { SCRATCH_WORTH_KEEPING = 4 << 20 };
+
+#define collective_of(node) container_of(node, struct collective, in_series)
+#define group_of(node) container_of(node, plait_group, series.in_engine)
+
+static ALWAYS_INLINE bool has_failed(plait_group *group)
+{
+    struct series *series = &group->series;
+    if (series->board != NULL)
+        board_look_for_failure(group);
+    return series->finished + 1 >= series->failure.from;
+}
+
+/* Starting */
+
+/* A group on one host sets up its board, and every collective then leaves a note on it, even one
+ * that goes by messages: that is how members that have chosen differently find out. */
+static enum step prepare(struct collective *collective)
+{
+    plait_group *group = collective->group;
+    if (group->series.board == NULL) {
+        enum step step = board_attach(collective);
+        if (step != STEP_DONE)
+            return step;
+    }
+    if (!collective->algorithm->uses_board && !board_post_empty_note(collective))
+        return STEP_WAITING;
+    collective->step = collective->algorithm->step;
+    collective->phase = 0;
+    collective->cursor = 0;
+    return STEP_MOVED;
+}
+
+static ALWAYS_INLINE const struct algorithm *choose(const struct collective *collective)
+{
+    bool varied = collective->form == FORM_VARIED;
+    struct choice *last = &collective->group->series.choices[collective->kind][varied];
+    size_t bytes = varied ? 0 : collective->bytes;
+    /* An element's size and its type's together settle the size of its partial results. */
+    size_t element = collective->reducer.element << 1 | (collective->reducer.fold == NULL);
+    element = element << 4 | collective->reducer.dtype;
+    if (unlikely(last->algorithm == NULL || last->bytes != bytes || last->element != element))
+        *last = (struct choice){bytes, element, algorithm_choose(collective)};
+    return last->algorithm;
+}
+
+static ALWAYS_INLINE void start(struct collective *collective)
+{
+    plait_group *group = collective->group;
+    struct series *series = &group->series;
+    struct record *record = &series->record;
+    struct signature signature = collective->signature;
+    record->recent[++record->started % RECENT_SIGNATURES] = signature;
+    record->history = (record->history >> 29 ^ record->history) * UINT64_C(0xbf58476d1ce4e5b9) +
+                      (signature.count * UINT64_C(0x94d049bb133111eb) ^ signature.what) + 1;
+
+    const struct algorithm *algorithm = choose(collective);
+    series->last_algorithm = collective->algorithm = algorithm;
+    bool is_ready = algorithm->uses_board ? series->board != NULL : !board_applies(group);
+    collective->step = likely(is_ready) ? algorithm->step : prepare;
+    collective->phase = 0;
+    collective->cursor = 0;
+    collective->awaited_count = 0;
+    if (unlikely(!list_is_empty(&group->world->engine.mail)))
+        mail_deliver(group);
+}
+
+static ALWAYS_INLINE enum step take_step(struct collective *collective)
+{
+    collective->awaited_count = 0;
+    return collective->step(collective);
+}
+
+/* Finishing */
+
+static NOINLINE plait_status clean_up(struct collective *collective, plait_status status)
+{
+    struct series *series = &collective->group->series;
+    if (status == PLAIT_OK && collective->result_home != NULL)
+        memmove(collective->result_home, collective->dst, collective->bytes);
+    if (series->spare_tables == NULL)
+        series->spare_tables = collective->tables;
+    else
+        free(collective->tables);
+    if (series->scratch_bytes > SCRATCH_WORTH_KEEPING && list_is_empty(&series->queue)) {
+        free(series->scratch);
+        series->scratch = NULL;
+        series->scratch_bytes = 0;
+    }
+    return collective->epilogue != NULL ? collective->epilogue(collective, status) : status;
+}
+
+static ALWAYS_INLINE plait_status finish(struct collective *collective, plait_status status)
+{
+    bool has_loose_ends = collective->tables != NULL || collective->result_home != NULL ||
+                          collective->epilogue != NULL ||
+                          collective->group->series.scratch_bytes > SCRATCH_WORTH_KEEPING;
+    return unlikely(has_loose_ends) ? clean_up(collective, status) : status;
+}
+
+/* Ends the first of the queue. It may release the group. */
+static void complete(plait_group *group, bool succeeded)
+{
+    struct series *series = &group->series;
+    plait_world *world = group->world;
+    struct collective *collective = collective_of(list_take_first(&series->queue));
+    char message[PLAIT_ERROR_BYTES];
+    plait_status status = succeeded ? PLAIT_OK : series_explain(group, collective, message);
+    series->finished += succeeded;
+    status = finish(collective, status);
+    plait_request_complete(collective->request, status,
+                           succeeded ? "no memory for a group" : message);
+    if (collective->is_pooled)
+        list_append(&world->engine.spare_collectives, &collective->in_series);
+    if (list_is_empty(&series->queue)) {
+        list_remove(&series->in_engine);
+        plait_worker_set_busy(world->worker, !list_is_empty(&world->engine.busy));
+    }
+    group_release(group);
+}
+
+/* Progress */
+
+static bool runs_user_code(const struct collective *collective)
+{
+    return kind_reduces(collective->kind) && collective->reducer.fold == NULL;
+}
+
+static bool advance(plait_group *group, bool background)
+{
+    struct collective *collective = collective_of(group->series.queue.next);
+    if (unlikely(has_failed(group))) {
+        /* Its messages point into the caller's memory, so they must be back first. */
+        bool recalled = letters_recall(group);
+        if (recalled)
+            complete(group, false);
+        return recalled;
+    }
+    if (collective->step == NULL)
+        start(collective);
+    if (background && runs_user_code(collective)) {
+        collective->awaited_count = 0;
+        return false;
+    }
+    int awaited[MOST_AWAITED];
+    int awaited_count = collective->awaited_count;
+    memcpy(awaited, collective->awaited, sizeof awaited);
+    enum step step = take_step(collective);
+    if (step == STEP_DONE) {
+        complete(group, true);
+        return true;
+    }
+    if (step == STEP_WAITING && group->series.board != NULL && group->series.board->suspect > 0)
+        board_blame_the_gone(collective);
+    /* A new wait counts as movement, so that a sleep begins only after board_watch has seen it. */
+    bool waits_anew =
+        collective->awaited_count != awaited_count ||
+        memcmp(collective->awaited, awaited, (size_t)awaited_count * sizeof *awaited) != 0;
+    return step != STEP_WAITING || waits_anew || has_failed(group);
+}
+
+unsigned engine_progress(void *context, bool background)
+{
+    plait_world *world = context;
+    unsigned moved = 0;
+    list_for_each (node, &world->engine.busy)
+        moved += advance(group_of(node), background);
+    return moved;
+}
+
+void engine_stalled(void *context, bool sleeping)
+{
+    plait_world *world = context;
+    list_for_each (node, &world->engine.busy) {
+        plait_group *group = group_of(node);
+        letters_audit(group, sleeping);
+        if (group->series.board != NULL)
+            board_watch(collective_of(group->series.queue.next), sleeping);
+    }
+}
+
+/* Submitting */
+
+static void withdraw(void *operation, plait_status status)
+{
+    struct collective *collective = operation;
+    char text[SIGNATURE_TEXT_BYTES];
+    collective->withdrawn = status;
+    const struct collective *running = collective_of(collective->group->series.queue.next);
+    int awaited = running->step != NULL && running->awaited_count > 0
+                      ? running->awaited[0]
+                      : letters_awaited(collective->group);
+    const char *verb = status == PLAIT_ERR_TIMEOUT ? "timed out" : "was canceled";
+    signature_describe(collective->signature, text);
+    if (awaited >= 0)
+        collective_fail(collective->group, PLAIT_ERR_REVOKED, "%s %s, waiting for rank %d", text,
+                        verb, group_world_rank(collective->group, awaited));
+    else
+        collective_fail(collective->group, PLAIT_ERR_REVOKED, "%s %s", text, verb);
+}
+
+/* The caller's stack holds a blocking collective, and the pool any other. */
+static struct collective *move_to_pool(struct engine *engine, const struct collective *collective)
+{
+    struct collective *pooled = list_is_empty(&engine->spare_collectives)
+                                    ? malloc(sizeof *pooled)
+                                    : collective_of(list_take_first(&engine->spare_collectives));
+    if (pooled != NULL) {
+        *pooled = *collective;
+        pooled->is_pooled = true;
+    }
+    return pooled;
+}
+
+static plait_status enqueue(struct collective *given, bool blocks, double timeout,
+                            plait_request **request)
+{
+    plait_group *group = given->group;
+    plait_world *world = group->world;
+    given->is_pooled = false;
+    given->withdrawn = PLAIT_OK;
+    struct collective *collective = blocks ? given : move_to_pool(&world->engine, given);
+    if (collective == NULL ||
+        plait_request_create(world->worker, timeout, withdraw, collective, request) != PLAIT_OK) {
+        if (collective != given)
+            free(collective);
+        if (given->step != NULL)
+            collective_fail(group, PLAIT_ERR_REVOKED, "there was no memory for a request");
+        return finish(given,
+                      plait_fail(world->worker, PLAIT_ERR_NOMEM, "no memory for a collective"));
+    }
+    collective->request = *request;
+    group->references++;
+    if (list_is_empty(&group->series.queue))
+        list_append(&world->engine.busy, &group->series.in_engine);
+    list_append(&group->series.queue, &collective->in_series);
+    plait_worker_set_busy(world->worker, true);
+    return PLAIT_OK;
+}
+
+/* Most collectives on a board end within a short spin, and never need a request or the queue. */
+static ALWAYS_INLINE bool run_at_once(struct collective *collective, bool blocks)
+{
+    plait_group *group = collective->group;
+    struct series *series = &group->series;
+    collective->step = NULL;
+    if (unlikely(!list_is_empty(&series->queue) || has_failed(group)))
+        return false;
+    start(collective);
+    if (unlikely(collective->step == prepare ||
+                 !(collective->algorithm->uses_board || group->size == 1)))
+        return false;
+    enum step step = take_step(collective);
+    if (step != STEP_DONE && blocks) {
+        for (unsigned polls = plait_worker_spin_allowance(group->world->worker);
+             polls > 0 && step != STEP_DONE && series->failure.from == NO_FAILURE; polls--) {
+            if (step == STEP_WAITING)
+                cpu_relax();
+            step = take_step(collective);
+        }
+    }
+    series->finished += step == STEP_DONE;
+    return step == STEP_DONE;
+}
+
+static NOINLINE plait_status submit_with_options(struct collective *collective,
+                                                 const plait_options *options)
+{
+    plait_worker *worker = collective->group->world->worker;
+    bool blocks = options->request == NULL;
+    plait_request *request = plait_request_finished();
+    plait_status status;
+    if (!plait_worker_hold(worker))
+        status = finish(collective, plait_fail(worker, PLAIT_ERR_DEADLOCK,
+                                               "a reduction's `combine` must not call plait"));
+    else if (run_at_once(collective, blocks))
+        status = finish(collective, PLAIT_OK);
+    else
+        status = enqueue(collective, blocks, options->timeout, &request);
+    /* The others may be waiting for its first messages, and the caller may not wait for a while. */
+    if (status == PLAIT_OK && !blocks && request != plait_request_finished() &&
+        !list_is_empty(&collective->group->series.queue))
+        advance(collective->group, false);
+    plait_worker_release(worker);
+    if (status != PLAIT_OK || blocks)
+        return status != PLAIT_OK ? status : plait_wait(request);
+    *options->request = request;
+    return PLAIT_OK;
+}
+
+plait_status collective_submit(struct collective *collective, const plait_options *options)
+{
+    plait_worker *worker = collective->group->world->worker;
+    if (unlikely(options != NULL))
+        return submit_with_options(collective, options);
+    if (unlikely(!plait_worker_hold(worker))) {
+        plait_worker_release(worker);
+        return submit_with_options(collective, PLAIT_WITH(.timeout = 0));
+    }
+    plait_request *request = NULL;
+    plait_status status = likely(run_at_once(collective, true))
+                              ? finish(collective, PLAIT_OK)
+                              : enqueue(collective, true, 0, &request);
+    plait_worker_release(worker);
+    return likely(request == NULL) ? status : plait_wait(request);
+}
+
+void *collective_scratch(plait_group *group, size_t bytes)
+{
+    struct series *series = &group->series;
+    if (series->scratch != NULL && series->scratch_bytes >= bytes)
+        return series->scratch;
+    free(series->scratch);
+    series->scratch = aligned_alloc(CACHE_LINE, round_up(bytes + 1, CACHE_LINE));
+    series->scratch_bytes = series->scratch != NULL ? bytes : 0;
+    if (series->scratch == NULL)
+        collective_fail(group, PLAIT_ERR_NOMEM, "there was no memory for %zu bytes of work", bytes);
+    return series->scratch;
+}
+
+/* Lifetimes */
+
+void engine_init(struct engine *engine)
+{
+    list_init(&engine->busy);
+    list_init(&engine->spare_collectives);
+    list_init(&engine->idle_boards);
+    list_init(&engine->mail);
+}
+
+void series_init(plait_group *group)
+{
+    struct series *series = &group->series;
+    list_init(&series->queue);
+    list_init(&series->in_engine);
+    series->failure.from = NO_FAILURE;
+    mail_deliver(group);
+}
+
+void series_retire(plait_group *group)
+{
+    struct engine *engine = &group->world->engine;
+    struct series *series = &group->series;
+    board_detach(group);
+    if (series->own_status == PLAIT_ERR_MISMATCH && engine->unheard == NULL)
+        engine->unheard = strdup(series->failure.text);
+    mail_remember_departed(group);
+}
+
+void series_destroy(struct series *series)
+{
+    list_for_each (node, &series->queue) {
+        struct collective *collective = collective_of(node);
+        if (collective->epilogue != NULL)
+            collective->epilogue(collective, PLAIT_ERR_CANCELED);
+        free(collective->tables);
+        if (collective->is_pooled)
+            free(collective);
+    }
+    free(series->letters);
+    free(series->scratch);
+    free(series->spare_tables);
+}
+
+plait_status engine_stop(plait_world *world)
+{
+    plait_worker_hold(world->worker);
+    list_for_each (node, &world->groups) {
+        plait_group *group = container_of(node, plait_group, in_world);
+        if (!list_is_empty(&group->series.queue)) {
+            collective_fail(group, PLAIT_ERR_PEER, "rank %d has left", world->rank);
+            letters_recall(group);
+        }
+        series_retire(group);
+    }
+    list_for_each (node, &world->engine.busy)
+        list_remove(node);
+    plait_worker_set_busy(world->worker, false);
+    plait_worker_release(world->worker);
+    if (world->engine.unheard == NULL)
+        return PLAIT_OK;
+    return plait_fail(world->worker, PLAIT_ERR_MISMATCH, "%s", world->engine.unheard);
+}
+
+void engine_destroy(struct engine *engine)
+{
+    list_for_each (node, &engine->spare_collectives)
+        free(collective_of(node));
+    boards_forget(engine);
+    mail_destroy(engine);
+    free(engine->user_ops);
+    free(engine->unheard);
+}

@@ -1,0 +1,100 @@
+/* The engine runs every collective, blocking or not. Each group's run one at a time, in the order
+ * they were issued. Everything here needs the worker held. */
+#ifndef PLAIT_COLLECTIVE_ENGINE_H
+#define PLAIT_COLLECTIVE_ENGINE_H
+
+#include "collective/collective.h"
+
+enum { FIRST_USER_OP = 256, RECENT_SIGNATURES = 16, REMEMBERED_GROUPS = 64 };
+
+/* What a member has started on a group: enough for another to find where they differ. */
+struct record {
+    uint64_t started;
+    uint64_t history;                           /* a hash of all their signatures */
+    struct signature recent[RECENT_SIGNATURES]; /* by number, which counts from 1 */
+};
+
+/* A group's collectives fail from one number on, so that slower members finish earlier ones. */
+struct failure {
+    uint64_t from; /* NO_FAILURE if they do not */
+    plait_status status;
+    char text[PLAIT_ERROR_BYTES / 2 + 64];
+};
+
+#define NO_FAILURE UINT64_MAX
+
+/* The collectives of one group. */
+struct series {
+    struct list queue; /* the first is running */
+    struct board *board;
+    struct record record;
+    uint64_t finished;
+    struct choice {
+        size_t bytes, element;
+        const struct algorithm *algorithm;
+    } choices[KIND_COUNT][2]; /* the last for each kind, uniform and varied */
+    const struct algorithm *last_algorithm;
+
+    struct failure failure;
+    plait_status own_status; /* of a failure found here, until a call has reported it */
+
+    struct list in_engine;
+    void *board_memory; /* these two serve while the board is being set up */
+    uint64_t board_place;
+    struct letters *letters;
+    void *scratch;
+    size_t scratch_bytes;
+    size_t *spare_tables;
+};
+
+struct engine {
+    struct list busy; /* series with a queue */
+    struct list spare_collectives;
+    const struct kernels *kernels;
+    uint64_t forced; /* a bit for each algorithm that the settings name */
+    struct user_op *user_ops;
+    int user_op_count;
+    struct list idle_boards; /* ours, which slower members still use */
+    struct list mail; /* about groups that do not exist yet, or collectives not yet started */
+    struct departed *departed;
+    unsigned departed_count;
+    char *unheard; /* a mismatch that came to light after its group's last call */
+};
+
+/* engine.c */
+void engine_init(struct engine *engine);
+unsigned engine_progress(void *context, bool background);
+void engine_stalled(void *context, bool sleeping);
+/* Not held. Fails what is pending, and returns a failure that no call has reported. */
+plait_status engine_stop(plait_world *world);
+void engine_destroy(struct engine *engine);
+
+void series_init(plait_group *group);
+/* The group's last reference has gone. */
+void series_retire(plait_group *group);
+void series_destroy(struct series *series);
+
+/* choose.c */
+plait_status engine_configure(struct engine *engine, const plait_worker *worker);
+const struct algorithm *algorithm_choose(const struct collective *collective);
+
+/* reducer.c; not held */
+bool engine_find_op(plait_world *world, plait_op op, struct user_op *found);
+
+/* failure.c */
+/* Takes on a failure that another member has found. Returns whether it is news. */
+bool series_learn_failure(plait_group *group, const struct failure *failure);
+/* The status and message for a collective that the group's failure has stopped. */
+plait_status series_explain(plait_group *group, const struct collective *collective,
+                            char message[PLAIT_ERROR_BYTES]);
+
+/* mail.c: what members tell each other outside their collectives */
+plait_status engine_listen(plait_world *world);
+void mail_revoke(plait_group *group);
+void mail_audit(plait_group *group, int rank);
+/* Acts on what was kept for this group. */
+void mail_deliver(plait_group *group);
+void mail_remember_departed(const plait_group *group);
+void mail_destroy(struct engine *engine);
+
+#endif

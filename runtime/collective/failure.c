@@ -1,0 +1,85 @@
+/* How a collective's failure becomes its group's, and what each caller is told. */
+#include "collective/node/board.h"
+#include "group/group.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+bool series_learn_failure(plait_group *group, const struct failure *failure)
+{
+    struct failure *known = &group->series.failure;
+    if (failure->from >= known->from)
+        return false;
+    *known = *failure;
+    known->text[sizeof known->text - 1] = '\0';
+    plait_worker_notify(group->world->worker);
+    return true;
+}
+
+void collective_fail(plait_group *group, plait_status status, const char *format, ...)
+{
+    struct series *series = &group->series;
+    struct failure failure = {.from = series->finished + 1,
+                              .status = status == PLAIT_ERR_PEER ? status : PLAIT_ERR_REVOKED};
+    int used = 0;
+    /* The other members see this text too, so it must say whose it is. */
+    if (status != PLAIT_ERR_PEER && status != PLAIT_ERR_MISMATCH)
+        used = snprintf(failure.text, sizeof failure.text, "on rank %d, ", group->world->rank);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(failure.text + used, sizeof failure.text - (size_t)used, format, arguments);
+    va_end(arguments);
+    if (!series_learn_failure(group, &failure))
+        return;
+    series->own_status = status;
+    if (series->board != NULL)
+        board_announce_failure(group);
+    else
+        mail_revoke(group);
+}
+
+void collective_fail_mismatch(plait_group *group, int rank, struct signature mine,
+                              struct signature theirs, bool is_earlier)
+{
+    char mine_text[SIGNATURE_TEXT_BYTES];
+    char theirs_text[SIGNATURE_TEXT_BYTES];
+    int other = group_world_rank(group, rank);
+    if (signatures_match(mine, theirs))
+        collective_fail(group, PLAIT_ERR_MISMATCH,
+                        "ranks %d and %d disagreed about a collective, more than %d calls ago",
+                        group->world->rank, other, RECENT_SIGNATURES / 2);
+    else
+        collective_fail(group, PLAIT_ERR_MISMATCH, "%srank %d called %s, but rank %d called %s",
+                        is_earlier ? "earlier, " : "", group->world->rank,
+                        signature_describe(mine, mine_text), other,
+                        signature_describe(theirs, theirs_text));
+}
+
+void collective_fail_share(plait_group *group, int rank, size_t given, size_t expected)
+{
+    collective_fail(group, PLAIT_ERR_MISMATCH,
+                    "rank %d gives a share of %zu bytes, but rank %d's counts expect %zu",
+                    group_world_rank(group, rank), given, group->world->rank, expected);
+}
+
+void collective_fail_peer(plait_group *group, const plait_endpoint *endpoint)
+{
+    if (endpoint == NULL)
+        collective_fail(group, PLAIT_ERR_NOMEM, "there was no memory for an endpoint");
+    else
+        collective_fail(group, PLAIT_ERR_PEER, "%s", plait_endpoint_failure(endpoint));
+}
+
+plait_status series_explain(plait_group *group, const struct collective *collective,
+                            char message[PLAIT_ERROR_BYTES])
+{
+    struct series *series = &group->series;
+    plait_status status =
+        series->own_status != PLAIT_OK ? series->own_status : series->failure.status;
+    series->own_status = PLAIT_OK;
+    if (status == PLAIT_ERR_REVOKED && collective->withdrawn != PLAIT_OK)
+        status = collective->withdrawn;
+    snprintf(message, PLAIT_ERROR_BYTES, "%s: %s%s", kind_name(collective->kind, collective->form),
+             status == PLAIT_ERR_REVOKED ? "the group is revoked: " : "", series->failure.text);
+    return status;
+}

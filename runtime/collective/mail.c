@@ -1,0 +1,226 @@
+/* What members tell each other outside their collectives, where they have no board to read.
+ *
+ * A revocation floods the group. An audit goes to a member that we have waited for too long:
+ * members that disagree use different contexts, so their messages never meet, and only comparing
+ * records shows why. */
+#include "collective/node/board.h"
+#include "group/group.h"
+
+#include <stdlib.h>
+
+struct mail {
+    uint64_t group;
+    int32_t from; /* in the group */
+    int32_t from_world_rank;
+    uint64_t is_answer; /* for a freed group, and not to be answered in turn */
+    union {
+        struct failure failure;
+        struct record record;
+    };
+};
+
+struct kept_mail {
+    struct list in_engine;
+    unsigned id;
+    struct mail mail;
+};
+
+/* A freed group's last record, to answer a member that is still waiting. */
+struct departed {
+    uint64_t group;
+    int rank;
+    struct record record;
+    struct failure failure;
+};
+
+static struct mail mail_from(const plait_group *group)
+{
+    struct mail mail;
+    memset(&mail, 0, sizeof mail);
+    mail.group = group->id;
+    mail.from = group->rank;
+    mail.from_world_rank = group->world->rank;
+    return mail;
+}
+
+/* Sending */
+
+/* To the members at each power of two's distance, both ways, so that it gets around the dead. */
+void mail_revoke(plait_group *group)
+{
+    struct mail mail = mail_from(group);
+    mail.failure = group->series.failure;
+    for (int64_t distance = 1; distance < group->size; distance *= 2) {
+        int ahead = (int)((group->rank + distance) % group->size);
+        int behind = (int)((group->rank - distance + group->size) % group->size);
+        world_notify(group->world, group_world_rank(group, ahead), AM_REVOKE, &mail, sizeof mail);
+        if (behind != ahead)
+            world_notify(group->world, group_world_rank(group, behind), AM_REVOKE, &mail,
+                         sizeof mail);
+    }
+}
+
+void mail_audit(plait_group *group, int rank)
+{
+    struct mail mail = mail_from(group);
+    mail.record = group->series.record;
+    world_notify(group->world, group_world_rank(group, rank), AM_AUDIT, &mail, sizeof mail);
+}
+
+/* Audits */
+
+static void compare_records(plait_group *group, int rank, const struct record *theirs)
+{
+    const struct record *mine = &group->series.record;
+    uint64_t newest = mine->started < theirs->started ? mine->started : theirs->started;
+    uint64_t furthest = mine->started + theirs->started - newest;
+    uint64_t number = furthest >= RECENT_SIGNATURES ? furthest - RECENT_SIGNATURES + 1 : 1;
+    for (; number <= newest; number++) {
+        struct signature own = mine->recent[number % RECENT_SIGNATURES];
+        struct signature other = theirs->recent[number % RECENT_SIGNATURES];
+        if (!signatures_match(own, other)) {
+            collective_fail_mismatch(group, rank, own, other, number <= group->series.finished);
+            return;
+        }
+    }
+    if (mine->started == theirs->started && mine->history != theirs->history)
+        collective_fail_mismatch(group, rank, mine->recent[0], mine->recent[0], true);
+}
+
+static void answer_for_departed(plait_world *world, const struct departed *departed,
+                                const struct mail *audit)
+{
+    struct mail answer;
+    memset(&answer, 0, sizeof answer);
+    answer.group = departed->group;
+    answer.from = departed->rank;
+    answer.from_world_rank = world->rank;
+    answer.is_answer = true;
+    bool has_failed = departed->failure.from != NO_FAILURE;
+    if (has_failed)
+        answer.failure = departed->failure;
+    else
+        answer.record = departed->record;
+    world_notify(world, audit->from_world_rank, has_failed ? AM_REVOKE : AM_AUDIT, &answer,
+                 sizeof answer);
+}
+
+/* Receiving */
+
+/* Returns false if it must be kept for later. */
+static bool act_on(plait_group *group, unsigned id, const struct mail *mail)
+{
+    struct series *series = &group->series;
+    if (mail->from < 0 || mail->from >= group->size)
+        return true;
+    if (id == AM_AUDIT) {
+        compare_records(group, mail->from, &mail->record);
+        bool is_ahead = mail->record.started > series->record.started;
+        return !is_ahead || series->failure.from != NO_FAILURE;
+    }
+    if (series_learn_failure(group, &mail->failure)) {
+        if (series->board != NULL)
+            board_announce_failure(group);
+        mail_revoke(group);
+    }
+    return true;
+}
+
+static const struct departed *find_departed(const struct engine *engine, uint64_t group)
+{
+    for (size_t i = 0; i < min_size(engine->departed_count, REMEMBERED_GROUPS); i++)
+        if (engine->departed[i].group == group)
+            return &engine->departed[i];
+    return NULL;
+}
+
+/* Only a member's latest of each kind matters, which bounds what is kept. */
+static void keep(struct engine *engine, unsigned id, const struct mail *mail)
+{
+    list_for_each (node, &engine->mail) {
+        struct kept_mail *kept = container_of(node, struct kept_mail, in_engine);
+        if (kept->id == id && kept->mail.group == mail->group && kept->mail.from == mail->from) {
+            kept->mail = *mail;
+            return;
+        }
+    }
+    struct kept_mail *kept = malloc(sizeof *kept);
+    if (kept != NULL) {
+        *kept = (struct kept_mail){.id = id, .mail = *mail};
+        list_append(&engine->mail, &kept->in_engine);
+    }
+}
+
+static void receive(plait_world *world, unsigned id, const void *data, size_t bytes)
+{
+    struct mail mail;
+    if (bytes != sizeof mail)
+        return;
+    memcpy(&mail, data, sizeof mail);
+    if (mail.from_world_rank < 0 || mail.from_world_rank >= world->size)
+        return;
+    plait_group *group = group_find(world, mail.group);
+    const struct departed *departed =
+        group == NULL ? find_departed(&world->engine, mail.group) : NULL;
+    if (departed != NULL) {
+        if (id == AM_AUDIT && !mail.is_answer)
+            answer_for_departed(world, departed, &mail);
+    } else if (group == NULL || !act_on(group, id, &mail)) {
+        keep(&world->engine, id, &mail);
+    }
+}
+
+static void on_revoke(void *world, plait_endpoint *from, const void *data, size_t bytes)
+{
+    (void)from;
+    receive(world, AM_REVOKE, data, bytes);
+}
+
+static void on_audit(void *world, plait_endpoint *from, const void *data, size_t bytes)
+{
+    (void)from;
+    receive(world, AM_AUDIT, data, bytes);
+}
+
+plait_status engine_listen(plait_world *world)
+{
+    plait_status status = plait_am_register(world->worker, AM_REVOKE, on_revoke, world);
+    return status == PLAIT_OK ? plait_am_register(world->worker, AM_AUDIT, on_audit, world)
+                              : status;
+}
+
+void mail_deliver(plait_group *group)
+{
+    list_for_each (node, &group->world->engine.mail) {
+        struct kept_mail *kept = container_of(node, struct kept_mail, in_engine);
+        if (kept->mail.group == group->id && act_on(group, kept->id, &kept->mail)) {
+            list_remove(node);
+            free(kept);
+        }
+    }
+}
+
+void mail_remember_departed(const plait_group *group)
+{
+    struct engine *engine = &group->world->engine;
+    struct departed departed = {group->id, group->rank, group->series.record,
+                                group->series.failure};
+    list_for_each (node, &engine->mail) {
+        struct kept_mail *kept = container_of(node, struct kept_mail, in_engine);
+        if (kept->mail.group == group->id) {
+            list_remove(node);
+            free(kept);
+        }
+    }
+    if (engine->departed == NULL)
+        engine->departed = calloc(REMEMBERED_GROUPS, sizeof *engine->departed);
+    if (engine->departed != NULL)
+        engine->departed[engine->departed_count++ % REMEMBERED_GROUPS] = departed;
+}
+
+void mail_destroy(struct engine *engine)
+{
+    list_for_each (node, &engine->mail)
+        free(container_of(node, struct kept_mail, in_engine));
+    free(engine->departed);
+}

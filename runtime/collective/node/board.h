@@ -1,0 +1,228 @@
+/* The board: the shared memory on which a group on one host runs its collectives.
+ *
+ * Each member has a desk, which only it writes: a ring of notes, a few counters, and a stage of
+ * buffers for bulk data. Every collective starts with every member posting a note, which carries
+ * its signature and any small data. Whoever depends on a member reads that note first, so members
+ * that disagree find out before any data is trusted.
+ *
+ * No member writes to another's buffers, so one that gives up can have its own back at once.
+ * The board lies in the heap of the group's rank 0, and its pages go to whoever touches them first.
+ */
+#ifndef PLAIT_COLLECTIVE_NODE_BOARD_H
+#define PLAIT_COLLECTIVE_NODE_BOARD_H
+
+#include "collective/roles.h"
+
+enum {
+    BOARD_MOST_MEMBERS = 1024,
+    /* No member posts further than this ahead of the slowest, or reads further back than this from
+     * its own latest note. So no note is overwritten while someone may read it. */
+    NOTES_AHEAD = 15,
+    NOTE_SLOTS = 2 * (NOTES_AHEAD + 1),
+    STAGE_BUFFERS = 8
+};
+
+/* Where a member's data is. */
+enum whereabouts { IN_NOTE, ON_STAGE, IN_HEAP };
+
+struct note {
+    _Atomic uint32_t number;
+    uint32_t history;
+    struct signature signature;
+    uint8_t source;       /* enum whereabouts */
+    uint8_t result;       /* the same, for an algorithm with a second phase */
+    uint32_t first_round; /* `filled` as the collective began */
+    _Alignas(32) char payload[];
+};
+
+_Static_assert(sizeof(struct note) == 32, "half a cache line is left for small data");
+
+struct desk {
+    _Alignas(SHARING_DISTANCE) _Atomic uint32_t filled;  /* rounds put on the stage, ever */
+    _Alignas(SHARING_DISTANCE) _Atomic uint64_t reduced; /* a tally of results ready */
+    _Alignas(SHARING_DISTANCE) _Atomic uint64_t drained; /* and of rounds read from all */
+    /* Set by members that sleep until this one has published something. */
+    _Alignas(SHARING_DISTANCE) _Atomic bool watched;
+    _Atomic uint64_t watchers[BOARD_MOST_MEMBERS / 64];
+};
+
+struct board_header {
+    _Atomic uint64_t fails_from; /* 0 while it does not */
+    _Alignas(SHARING_DISTANCE) _Atomic uint32_t departed;
+    _Atomic bool failure_claimed, failure_written;
+    struct failure failure;
+};
+
+/* Where to read one source's data. */
+struct source {
+    const char *data;   /* NULL if it comes over the stage */
+    const char *result; /* the same, in a second phase */
+    uint32_t first_round;
+    uint32_t filled, reduced; /* rounds, when we last looked */
+};
+
+/* The place of a collective that goes in rounds; see flow.h. */
+struct flow {
+    struct ranks sources, readers;
+    bool has_lanes;
+    size_t piece, lane;
+    enum whereabouts source, result;
+    bool has_borrowed; /* it reads another member's own memory */
+    bool is_unsound;   /* and that member had given up */
+    uint32_t rounds_out, rounds_in;
+    uint32_t filled, taken, collected;
+    uint32_t drain_least;
+    uint32_t known_drained; /* by all the readers */
+    int met, take_cursor, drain_cursor, collect_cursor;
+    size_t slice; /* in a sliced reduction, the length of every member's but the last ones' */
+};
+
+/* One member's view. */
+struct board {
+    struct board_header *header;
+    char *desks;
+    size_t desk_bytes, note_bytes, stage_offset, buffer_bytes, lane_bytes;
+    struct desk *own;
+    uint64_t posted;
+    uint64_t all_posted; /* as far as we know */
+    int room_cursor;
+    int suspect; /* an awaited member that has gone, plus one */
+    uint32_t filled;
+    uint64_t buffer_note[STAGE_BUFFERS]; /* the collective that last used each */
+    uint64_t stage_free_through;         /* all have finished reading the stages of these */
+    struct flow flow;
+    struct list in_engine;
+    int members;
+    const void **operands; /* one for each member */
+    struct source sources[];
+};
+
+/* Sizes, which follow from the number of members alone */
+
+/* Room for a varied share's length and place for each member. */
+static inline size_t board_note_bytes(int members)
+{
+    return round_up(sizeof(struct note) + 16 * (size_t)members, 1024);
+}
+
+static inline size_t board_note_capacity(int members)
+{
+    return board_note_bytes(members) - sizeof(struct note);
+}
+
+/* Divided among the members, it must leave each enough to outweigh a flag's cache miss. */
+static inline size_t board_buffer_bytes(int members)
+{
+    return members <= 16 ? 32 << 10 : (size_t)members * (2 << 10);
+}
+
+static inline size_t board_lane_bytes(int members)
+{
+    return board_buffer_bytes(members) / (size_t)members / SHARING_DISTANCE * SHARING_DISTANCE;
+}
+
+/* Finding things */
+
+static inline bool board_applies(const plait_group *group)
+{
+    return group->on_one_host && group->size > 1 && group->size <= BOARD_MOST_MEMBERS;
+}
+
+static ALWAYS_INLINE struct desk *desk_of(const struct board *board, int rank)
+{
+    return (struct desk *)(board->desks + (size_t)rank * board->desk_bytes);
+}
+
+static ALWAYS_INLINE struct note *note_of(const struct board *board, int rank, uint64_t number)
+{
+    return (struct note *)((char *)(desk_of(board, rank) + 1) +
+                           number % NOTE_SLOTS * board->note_bytes);
+}
+
+static inline char *buffer_of(const struct board *board, int rank, uint32_t round)
+{
+    return (char *)desk_of(board, rank) + board->stage_offset +
+           round % STAGE_BUFFERS * board->buffer_bytes;
+}
+
+/* board.c */
+
+enum step board_attach(struct collective *collective);
+void board_detach(plait_group *group);
+void boards_forget(struct engine *engine);
+
+/* watch.c */
+
+void board_wake_watchers(plait_group *group, struct desk *desk);
+/* Checks that the awaited members are alive, and before a sleep asks them to wake us. */
+void board_watch(struct collective *collective, bool sleeping);
+void board_blame_the_gone(struct collective *collective);
+void board_announce_failure(plait_group *group);
+void board_read_failure(plait_group *group, uint64_t from);
+
+/* Follows every store that another member may be waiting for. It is unfenced, as the transport's
+ * own wake-ups are, and the same timed first sleep covers it. */
+static ALWAYS_INLINE void board_published(plait_group *group)
+{
+    struct desk *own = group->series.board->own;
+    if (unlikely(atomic_load_explicit(&own->watched, memory_order_relaxed)))
+        board_wake_watchers(group, own);
+}
+
+static ALWAYS_INLINE void board_look_for_failure(plait_group *group)
+{
+    uint64_t from =
+        atomic_load_explicit(&group->series.board->header->fails_from, memory_order_acquire);
+    if (unlikely(from != 0) && from < group->series.failure.from)
+        board_read_failure(group, from);
+}
+
+/* post.c */
+
+bool board_make_room(struct collective *collective);
+COLD void board_report_mismatch(plait_group *group, int rank, uint64_t number);
+bool board_post_empty_note(struct collective *collective);
+
+/* The next note, to be filled and then posted; NULL while a slower member needs its slot. */
+static ALWAYS_INLINE struct note *board_draft(struct collective *collective)
+{
+    const struct board *board = collective->group->series.board;
+    if (unlikely(board->posted - board->all_posted >= NOTES_AHEAD) && !board_make_room(collective))
+        return NULL;
+    return note_of(board, collective->group->rank, board->posted + 1);
+}
+
+static ALWAYS_INLINE void board_post(struct collective *collective, struct note *note)
+{
+    struct series *series = &collective->group->series;
+    note->history = (uint32_t)(series->record.history >> 32 ^ series->record.history);
+    note->signature = collective->signature;
+    /* Pairs with the acquire in board_read. */
+    atomic_store_explicit(&note->number, (uint32_t)++series->board->posted, memory_order_release);
+    board_published(collective->group);
+}
+
+static ALWAYS_INLINE bool notes_agree(const struct note *a, const struct note *b)
+{
+    return a->history == b->history && signatures_match(a->signature, b->signature);
+}
+
+/* A member's note, which must be one that we have posted too. NULL if it has not come, or after
+ * failing the collective because it differs from ours. */
+static ALWAYS_INLINE const struct note *board_read(struct collective *collective, int rank,
+                                                   uint64_t number)
+{
+    plait_group *group = collective->group;
+    const struct board *board = group->series.board;
+    const struct note *note = note_of(board, rank, number);
+    if (atomic_load_explicit(&note->number, memory_order_acquire) != (uint32_t)number) {
+        collective_await(collective, rank);
+        return NULL;
+    }
+    if (likely(notes_agree(note, note_of(board, group->rank, number))))
+        return note;
+    board_report_mismatch(group, rank, number);
+    return NULL;
+}
+
+#endif

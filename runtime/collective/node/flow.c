@@ -1,0 +1,359 @@
+#include "collective/node/flow.h"
+
+enum {
+    /* Lending a buffer means waiting for its readers, which costs more than copying this much. */
+    WORTH_LENDING = 4 << 10,
+    SMALLEST_PIECE = 4 << 10,
+    /* Pieces in a transfer that is too short for full ones, so that its two copies overlap. */
+    FEWEST_PIECES = 4
+};
+
+/* What a note's payload starts with: one of these, or one for each reader if their shares vary. */
+struct listing {
+    uint64_t place; /* in the heap, or in the payload */
+    uint64_t bytes;
+};
+
+static bool lists_each_reader(const struct collective *collective)
+{
+    return collective->form == FORM_VARIED && kind_divides_src(collective->kind);
+}
+
+/* Beginning */
+
+static size_t choose_piece(const struct collective *collective, const struct flow *flow)
+{
+    const struct board *board = collective->group->series.board;
+    size_t piece = flow->has_lanes ? flow->lane : board->buffer_bytes;
+    /* Varied lengths are not known to all, so they cannot shape the piece. */
+    size_t length = collective->form == FORM_VARIED ? 2 * SMALLEST_PIECE * FEWEST_PIECES
+                    : flow->slice > 0               ? flow->slice
+                                                    : collective->bytes;
+    size_t fraction = round_up(length / FEWEST_PIECES + 1, SMALLEST_PIECE);
+    size_t element = kind_reduces(collective->kind) ? collective->reducer.element : 1;
+    if (fraction >= element)
+        piece = min_size(piece, fraction);
+    return (element & (element - 1)) == 0 ? piece & -element : piece / element * element;
+}
+
+struct extent {
+    size_t longest, total, end;
+};
+
+/* Of what the other readers will take. */
+static struct extent measure(const struct collective *collective, const struct flow *flow)
+{
+    int rank = collective->group->rank;
+    if (!ranks_hold_others(flow->readers, rank))
+        return (struct extent){0};
+    if (!flow->has_lanes)
+        return (struct extent){collective->bytes, collective->bytes, collective->bytes};
+    struct extent extent = {0};
+    for (int reader = flow->readers.begin; reader < flow->readers.end; reader++) {
+        struct span span = flow_span_for(collective, reader);
+        if (span.bytes == 0 || (reader == rank && flow->slice == 0))
+            continue;
+        extent.total += round_up(span.bytes, 16);
+        extent.longest = span.bytes > extent.longest ? span.bytes : extent.longest;
+        extent.end = span.offset + span.bytes > extent.end ? span.offset + span.bytes : extent.end;
+    }
+    return extent;
+}
+
+static void list_shares(const struct collective *collective, struct note *note, uint64_t heap_place)
+{
+    const struct flow *flow = flow_of(collective);
+    struct listing *listings = (struct listing *)note->payload;
+    int count = lists_each_reader(collective) ? collective->group->size : 1;
+    size_t used = (size_t)count * sizeof *listings;
+    for (int i = 0; i < count; i++) {
+        struct span span =
+            count > 1 ? span_for(collective, i) : (struct span){0, collective->bytes};
+        listings[i] = (struct listing){heap_place + span.offset, span.bytes};
+        if (flow->source != IN_NOTE || span.bytes == 0 ||
+            (count > 1 && i == collective->group->rank))
+            continue;
+        listings[i].place = used;
+        copy_bytes(note->payload + used, collective->src + span.offset, span.bytes);
+        used += round_up(span.bytes, 16);
+    }
+}
+
+static enum whereabouts place_source(const struct collective *collective,
+                                     const struct flow_plan *plan, struct extent extent,
+                                     uint64_t *heap_place)
+{
+    const plait_group *group = collective->group;
+    size_t listings =
+        (lists_each_reader(collective) ? (size_t)group->size : 1) * sizeof(struct listing);
+    if (collective->form == FORM_VARIED &&
+        extent.total <= board_note_capacity(group->size) - listings)
+        return IN_NOTE;
+    bool lends = !plan->must_stage && extent.longest >= WORTH_LENDING &&
+                 plait_worker_locate(group->world->worker, collective->src, extent.end, heap_place);
+    return lends ? IN_HEAP : ON_STAGE;
+}
+
+static void place_result(const struct collective *collective, struct note *note)
+{
+    struct flow *flow = flow_of(collective);
+    uint64_t place;
+    bool lends = collective->kind == ALLREDUCE && flow->slice >= WORTH_LENDING &&
+                 plait_worker_locate(collective->group->world->worker, collective->dst,
+                                     collective->bytes, &place);
+    note->result = flow->result = lends ? IN_HEAP : ON_STAGE;
+    if (lends)
+        ((struct listing *)note->payload)[1] = (struct listing){place, collective->bytes};
+}
+
+bool flow_begin(struct collective *collective, const struct flow_plan *plan)
+{
+    plait_group *group = collective->group;
+    struct board *board = group->series.board;
+    struct flow *flow = &board->flow;
+    struct note *note = board_draft(collective);
+    if (note == NULL)
+        return false;
+    *flow = (struct flow){.sources = plan->sources,
+                          .readers = plan->readers,
+                          .has_lanes = plan->has_lanes,
+                          .lane = plan->has_lanes ? board->lane_bytes : 0,
+                          .slice = plan->slice,
+                          .result = IN_NOTE,
+                          .met = plan->sources.begin,
+                          .take_cursor = plan->sources.begin};
+    flow->piece = choose_piece(collective, flow);
+    struct extent extent = measure(collective, flow);
+    uint64_t heap_place = 0;
+    note->source = flow->source = place_source(collective, plan, extent, &heap_place);
+    note->first_round = board->sources[group->rank].first_round = board->filled;
+    if (ranks_hold_others(flow->readers, group->rank))
+        list_shares(collective, note, heap_place);
+    if (plan->has_result)
+        place_result(collective, note);
+    if (flow->source == ON_STAGE || flow->result == ON_STAGE)
+        flow->rounds_out = flow_rounds(flow, extent.longest);
+
+    /* Before the note, so that whoever has read that finds tallies of this collective or a later.
+     */
+    if (plan->has_result)
+        atomic_store_explicit(&board->own->reduced, tally(board->posted + 1, 0),
+                              memory_order_release);
+    uint32_t rounds = ranks_hold_others(flow->sources, group->rank) ? 0 : ALL_ROUNDS;
+    atomic_store_explicit(&board->own->drained, tally(board->posted + 1, rounds),
+                          memory_order_release);
+    board_post(collective, note);
+    return true;
+}
+
+/* Meeting */
+
+static bool map_heap(struct collective *collective, int source, uint64_t place, size_t bytes,
+                     const char **data)
+{
+    plait_endpoint *endpoint = group_endpoint(collective->group, source);
+    *data = endpoint != NULL ? plait_endpoint_map(endpoint, place, bytes) : NULL;
+    if (likely(*data != NULL))
+        return true;
+    if (endpoint != NULL && plait_endpoint_connect(endpoint) == PLAIT_PEER_CONNECTED &&
+        plait_endpoint_map(endpoint, place, bytes) == NULL)
+        collective_fail(collective->group, PLAIT_ERR_NOMEM,
+                        "the memory of rank %d could not be mapped",
+                        group_world_rank(collective->group, source));
+    collective_await(collective, source);
+    return false;
+}
+
+static bool locate(struct collective *collective, int rank, const struct note *note)
+{
+    int own = collective->group->rank;
+    const struct flow *flow = flow_of(collective);
+    struct source *source = &collective->group->series.board->sources[rank];
+    const struct listing *listings = (const struct listing *)note->payload;
+    struct listing listing = listings[lists_each_reader(collective) ? own : 0];
+    size_t expected = span_from(collective, rank).bytes;
+    if (listing.bytes != expected) {
+        collective_fail_share(collective->group, rank, listing.bytes, expected);
+        return false;
+    }
+    if (flow->has_lanes && !lists_each_reader(collective)) {
+        struct span lane = flow->slice > 0 ? flow_span_for(collective, own)
+                                           : (struct span){expected * (size_t)own, expected};
+        listing = (struct listing){listing.place + lane.offset, lane.bytes};
+    }
+    *source = (struct source){.first_round = note->first_round};
+    if (listing.bytes == 0)
+        source->data = note->payload;
+    else if (note->source == IN_NOTE)
+        source->data = note->payload + listing.place;
+    else if (note->source == IN_HEAP &&
+             !map_heap(collective, rank, listing.place, listing.bytes, &source->data))
+        return false;
+    return flow->result == IN_NOTE || note->result != IN_HEAP ||
+           map_heap(collective, rank, listings[1].place, listings[1].bytes, &source->result);
+}
+
+bool flow_meet(struct collective *collective)
+{
+    plait_group *group = collective->group;
+    struct board *board = group->series.board;
+    struct flow *flow = &board->flow;
+    for (int rank = flow->met + 1; rank < flow->sources.end; rank++)
+        __builtin_prefetch(note_of(board, rank, board->posted));
+    for (; flow->met < flow->sources.end; flow->met++) {
+        if (flow->met == group->rank)
+            continue;
+        const struct note *note = board_read(collective, flow->met, board->posted);
+        if (note == NULL || !locate(collective, flow->met, note))
+            return false;
+        flow->has_borrowed |= note->source == IN_HEAP || board->sources[flow->met].result != NULL;
+    }
+    if (flow->sources.end - flow->sources.begin == group->size)
+        board->all_posted = board->posted;
+    return true;
+}
+
+/* Filling */
+
+/* How many rounds of a collective a member has drained. */
+static uint32_t rounds_drained(struct collective *collective, int rank, uint64_t note)
+{
+    const struct board *board = collective->group->series.board;
+    if (board_read(collective, rank, note) == NULL)
+        return 0;
+    return tally_read(&desk_of(board, rank)->drained, note);
+}
+
+/* Waits until these members have drained so many rounds, and returns the least that any has. */
+static bool await_drained(struct collective *collective, struct ranks ranks, uint64_t note,
+                          uint32_t rounds, uint32_t *least)
+{
+    struct flow *flow = flow_of(collective);
+    if (flow->drain_cursor == 0)
+        flow->drain_least = ALL_ROUNDS;
+    for (; ranks.begin + flow->drain_cursor < ranks.end; flow->drain_cursor++) {
+        int rank = ranks.begin + flow->drain_cursor;
+        if (rank == collective->group->rank)
+            continue;
+        int awaited = collective->awaited_count;
+        uint32_t drained = rounds_drained(collective, rank, note);
+        if (drained < rounds) {
+            collective->awaited_count = awaited;
+            collective_await(collective, rank);
+            return false;
+        }
+        flow->drain_least = drained < flow->drain_least ? drained : flow->drain_least;
+    }
+    flow->drain_cursor = 0;
+    *least = flow->drain_least;
+    return true;
+}
+
+static bool claim_buffer(struct collective *collective)
+{
+    struct board *board = collective->group->series.board;
+    struct flow *flow = &board->flow;
+    uint64_t *last_use = &board->buffer_note[board->filled % STAGE_BUFFERS];
+    if (flow->filled >= STAGE_BUFFERS) {
+        uint32_t needed = flow->filled - STAGE_BUFFERS + 1;
+        return flow->known_drained >= needed ||
+               await_drained(collective, flow->readers, board->posted, needed,
+                             &flow->known_drained);
+    }
+    /* Anyone may have been its reader then. */
+    if (*last_use > board->stage_free_through && *last_use >= board->all_posted) {
+        struct ranks all = {0, collective->group->size};
+        if (!await_drained(collective, all, *last_use, ALL_ROUNDS, &(uint32_t){0}))
+            return false;
+        board->stage_free_through = *last_use;
+    }
+    *last_use = board->posted;
+    return true;
+}
+
+static void stage_round(const struct collective *collective, char *buffer)
+{
+    const struct flow *flow = flow_of(collective);
+    int rank = collective->group->rank;
+    struct ranks lanes = flow->has_lanes ? flow->readers : (struct ranks){0, 1};
+    for (int lane = lanes.begin; lane < lanes.end; lane++) {
+        struct span part = flow_part(flow, flow_span_for(collective, lane), flow->filled);
+        if (part.bytes > 0 && !(flow->has_lanes && lane == rank))
+            memcpy(buffer + (size_t)lane * flow->lane, collective->src + part.offset, part.bytes);
+    }
+}
+
+bool flow_fill(struct collective *collective)
+{
+    struct board *board = collective->group->series.board;
+    struct flow *flow = &board->flow;
+    if (flow->filled == flow->rounds_out || !claim_buffer(collective))
+        return false;
+    if (flow->source == ON_STAGE)
+        stage_round(collective, buffer_of(board, collective->group->rank, board->filled));
+    flow->filled++;
+    /* Pairs with the acquire in flow_piece. */
+    atomic_store_explicit(&board->own->filled, ++board->filled, memory_order_release);
+    board_published(collective->group);
+    return true;
+}
+
+/* Taking */
+
+const char *flow_piece(struct collective *collective, int rank)
+{
+    const struct board *board = collective->group->series.board;
+    const struct flow *flow = &board->flow;
+    int own = collective->group->rank;
+    struct source *source = &collective->group->series.board->sources[rank];
+    if (rank == own)
+        return collective->src +
+               flow_part(flow, flow_span_for(collective, own), flow->taken).offset;
+    if (source->data != NULL)
+        return source->data + flow->taken * flow->piece;
+    /* The count is remembered, since reading it again would take its line from the writer. */
+    if (source->filled <= flow->taken)
+        source->filled = atomic_load_explicit(&desk_of(board, rank)->filled, memory_order_acquire) -
+                         source->first_round;
+    if (source->filled > flow->taken)
+        return flow_lane(board, rank, own, flow->taken);
+    collective_await(collective, rank);
+    return NULL;
+}
+
+bool flow_gather_operands(struct collective *collective)
+{
+    struct board *board = collective->group->series.board;
+    struct flow *flow = &board->flow;
+    for (; flow->take_cursor < flow->sources.end; flow->take_cursor++)
+        if ((board->operands[flow->take_cursor] = flow_piece(collective, flow->take_cursor)) ==
+            NULL)
+            return false;
+    flow->take_cursor = flow->sources.begin;
+    return true;
+}
+
+void flow_drained(struct collective *collective, uint32_t rounds)
+{
+    const struct board *board = collective->group->series.board;
+    struct flow *flow = flow_of(collective);
+    /* A lender that has given up may have reused its buffer under us. It says so first, and it is
+     * released by this very store, so now is the time to look. */
+    if (rounds == ALL_ROUNDS && flow->has_borrowed) {
+        acquire_fence();
+        board_look_for_failure(collective->group);
+        flow->is_unsound =
+            collective->group->series.failure.from <= collective->group->series.record.started;
+    }
+    atomic_store_explicit(&board->own->drained, tally(board->posted, rounds), memory_order_release);
+    board_published(collective->group);
+}
+
+bool flow_end(struct collective *collective)
+{
+    struct flow *flow = flow_of(collective);
+    bool has_lent = flow->source == IN_HEAP || flow->result == IN_HEAP;
+    return !flow->is_unsound && (!has_lent || await_drained(collective, flow->readers,
+                                                            collective->group->series.board->posted,
+                                                            ALL_ROUNDS, &flow->known_drained));
+}

@@ -1,0 +1,113 @@
+/* Who gives data to whom in each kind of collective, whatever the algorithm. */
+#ifndef PLAIT_COLLECTIVE_ROLES_H
+#define PLAIT_COLLECTIVE_ROLES_H
+
+#include "group/group.h"
+
+/* The ranks from `begin` up to `end`. It may include the caller. */
+struct ranks {
+    int begin, end;
+};
+
+static inline bool ranks_hold_others(struct ranks ranks, int rank)
+{
+    return ranks.end - ranks.begin > (ranks.begin <= rank && rank < ranks.end);
+}
+
+/* Whether each reader gets its own share of `src`, rather than all of it. */
+static inline bool kind_divides_src(enum kind kind)
+{
+    return kind == SCATTER || kind == REDUCE_SCATTER || kind == ALLTOALL;
+}
+
+/* Whether each source fills its own share of `dst`. */
+static inline bool kind_divides_dst(enum kind kind)
+{
+    return kind == GATHER || kind == ALLGATHER || kind == ALLTOALL;
+}
+
+/* The members whose data the caller needs. */
+static ALWAYS_INLINE struct ranks sources_of(const struct collective *collective, enum kind kind)
+{
+    int rank = collective->group->rank;
+    int size = collective->group->size;
+    switch (kind) {
+    case BROADCAST:
+    case SCATTER:
+        return (struct ranks){collective->root, collective->root + 1};
+    case REDUCE:
+    case GATHER:
+        return (struct ranks){0, rank == collective->root ? size : 0};
+    case SCAN:
+    case EXSCAN:
+        return (struct ranks){0, rank + (kind == SCAN)};
+    default:
+        return (struct ranks){0, size};
+    }
+}
+
+/* The members that need the caller's data. */
+static ALWAYS_INLINE struct ranks readers_of(const struct collective *collective, enum kind kind)
+{
+    int rank = collective->group->rank;
+    int size = collective->group->size;
+    switch (kind) {
+    case BROADCAST:
+    case SCATTER:
+        return (struct ranks){0, rank == collective->root ? size : 0};
+    case REDUCE:
+    case GATHER:
+        return (struct ranks){collective->root, collective->root + 1};
+    case SCAN:
+    case EXSCAN:
+        return (struct ranks){rank + (kind == EXSCAN), size};
+    default:
+        return (struct ranks){0, size};
+    }
+}
+
+struct span {
+    size_t offset, bytes;
+};
+
+/* The part of `src` that goes to a reader. */
+static inline struct span span_for(const struct collective *collective, int reader)
+{
+    if (!kind_divides_src(collective->kind))
+        return (struct span){0, collective->bytes};
+    return (struct span){share_offset(&collective->sent, reader),
+                         share_length(&collective->sent, reader)};
+}
+
+/* The part of `dst` that a source's data goes into. */
+static inline struct span span_from(const struct collective *collective, int source)
+{
+    if (!kind_divides_dst(collective->kind))
+        return (struct span){0, collective->bytes};
+    return (struct span){share_offset(&collective->received, source),
+                         share_length(&collective->received, source)};
+}
+
+/* Returns false after failing the collective, if the caller disagrees with itself. */
+static inline bool check_own_share(const struct collective *collective)
+{
+    int rank = collective->group->rank;
+    size_t given = span_for(collective, rank).bytes;
+    size_t expected = span_from(collective, rank).bytes;
+    if (given != expected)
+        collective_fail_share(collective->group, rank, given, expected);
+    return given == expected;
+}
+
+static inline bool copy_own_share(const struct collective *collective)
+{
+    struct span from = span_for(collective, collective->group->rank);
+    struct span to = span_from(collective, collective->group->rank);
+    if (!check_own_share(collective))
+        return false;
+    if (to.bytes > 0 && collective->dst + to.offset != collective->src + from.offset)
+        memcpy(collective->dst + to.offset, collective->src + from.offset, to.bytes);
+    return true;
+}
+
+#endif

@@ -1,0 +1,302 @@
+/* Making groups without communication, and releasing them. */
+#include "group/group.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+/* Members */
+
+/* How many entries, `step` apart, continue the arithmetic run that the first two begin. */
+static int run_length(const int *members, int size, int step)
+{
+    int length = 2;
+    while (length < size / step &&
+           members[(size_t)length * step] - members[(size_t)(length - 1) * step] ==
+               members[step] - members[0])
+        length++;
+    return length;
+}
+
+/* Finds the grid that gives this list, if there is one. */
+static bool fit_grid(const int *members, int size, struct grid *grid)
+{
+    int sizes[GRID_MAX_DIMS] = {1};
+    int strides[GRID_MAX_DIMS] = {1};
+    int dims = 0;
+    for (int step = 1; step < size; step *= sizes[dims++]) {
+        if (dims == GRID_MAX_DIMS)
+            return false;
+        sizes[dims] = run_length(members, size, step);
+        strides[dims] = members[step] - members[0];
+        if (size / step % sizes[dims] != 0)
+            return false;
+    }
+    *grid = (struct grid){.offset = members[0], .dims = dims > 0 ? dims : 1};
+    for (int d = 0; d < grid->dims; d++) {
+        grid->size[d] = sizes[grid->dims - 1 - d];
+        grid->stride[d] = strides[grid->dims - 1 - d];
+    }
+    for (int rank = 0; rank < size; rank++)
+        if (grid_rank(grid, rank) != members[rank])
+            return false;
+    return true;
+}
+
+static bool share_a_host(const plait_world *world, const int *members, int size)
+{
+    for (int rank = 1; rank < size; rank++)
+        if (world->peers[members[rank]].host != world->peers[members[0]].host)
+            return false;
+    return true;
+}
+
+/* Ids. The keys of both trees are 64-bit numbers at the start of what they point to. */
+
+struct group_count {
+    uint64_t members;
+    uint64_t made;
+};
+
+static int compare_keys(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a;
+    uint64_t right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+/* A counter for each set of members, since one for all would diverge when only some ranks make a
+ * group. */
+static struct group_count *count_for(plait_world *world, uint64_t members)
+{
+    struct group_count **found = tfind(&members, &world->group_counts, compare_keys);
+    if (found != NULL)
+        return *found;
+    struct group_count *count = malloc(sizeof *count);
+    if (count == NULL)
+        return NULL;
+    *count = (struct group_count){.members = members};
+    if (tsearch(count, &world->group_counts, compare_keys) != NULL)
+        return count;
+    free(count);
+    return NULL;
+}
+
+static bool enrol(plait_group *group, uint64_t members)
+{
+    plait_world *world = group->world;
+    struct group_count *count = count_for(world, members);
+    if (count == NULL)
+        return false;
+    group->id = hash_in(members, count->made);
+    if (tsearch(&group->id, &world->groups_by_id, compare_keys) == NULL)
+        return false;
+    count->made++;
+    list_append(&world->groups, &group->in_world);
+    series_init(group);
+    return true;
+}
+
+plait_group *group_find(const plait_world *world, uint64_t id)
+{
+    uint64_t **found = tfind(&id, &world->groups_by_id, compare_keys);
+    return found != NULL ? container_of(*found, plait_group, id) : NULL;
+}
+
+/* Creation */
+
+plait_group *group_assemble(plait_world *world, int *members, int size, int rank, uint64_t origin)
+{
+    plait_group *group = members != NULL ? calloc(1, sizeof *group) : NULL;
+    if (group == NULL) {
+        free(members);
+        return NULL;
+    }
+    group->world = world;
+    group->rank = rank;
+    group->size = size;
+    group->references = 1;
+    group->on_one_host = share_a_host(world, members, size);
+    uint64_t hash = origin;
+    for (int i = 0; i < size; i++)
+        hash = hash_in(hash, (uint64_t)members[i]);
+    if (fit_grid(members, size, &group->grid)) {
+        free(members);
+    } else {
+        group->grid.dims = 0;
+        group->list = members;
+    }
+    plait_worker_hold(world->worker);
+    bool enrolled = enrol(group, hash);
+    plait_worker_release(world->worker);
+    if (enrolled)
+        return group;
+    free(group->list);
+    free(group);
+    return NULL;
+}
+
+enum { ORIGIN_MEMBERS, ORIGIN_WORLD };
+
+static plait_status hand_out(plait_world *world, plait_group *made, plait_group **group)
+{
+    if (made == NULL)
+        return plait_fail(world->worker, PLAIT_ERR_NOMEM, "no memory for a group");
+    *group = made;
+    return PLAIT_OK;
+}
+
+plait_status group_create_world(plait_world *world)
+{
+    int *members = calloc((size_t)world->size, sizeof *members);
+    for (int rank = 0; members != NULL && rank < world->size; rank++)
+        members[rank] = rank;
+    return hand_out(world, group_assemble(world, members, world->size, world->rank, ORIGIN_WORLD),
+                    &world->group);
+}
+
+static plait_status derive(plait_group *parent, const struct grid *grid, int index, uint64_t origin,
+                           plait_group **group)
+{
+    int size = grid_size(grid);
+    int *members = calloc((size_t)size, sizeof *members);
+    for (int i = 0; members != NULL && i < size; i++)
+        members[i] = group_world_rank(parent, grid_rank(grid, i));
+    return hand_out(parent->world, group_assemble(parent->world, members, size, index, origin),
+                    group);
+}
+
+plait_status group_from_grid(plait_group *parent, const struct grid *grid, int index,
+                             plait_group **group)
+{
+    return derive(parent, grid, index, ORIGIN_MEMBERS, group);
+}
+
+plait_status plait_group_duplicate(plait_group *parent, plait_group **group)
+{
+    if (parent == NULL || group == NULL)
+        return plait_fail(group_worker(parent), PLAIT_ERR_INVALID,
+                          "plait_group_duplicate: an argument is NULL");
+    struct grid all = {.dims = 1, .size = {parent->size}, .stride = {1}};
+    return derive(parent, &all, parent->rank, parent->id, group);
+}
+
+/* `place` has an entry for each member of the parent, and gets its place in `ranks` plus one. */
+static plait_status check_ranks(const plait_group *parent, const int *ranks, int count, int *place)
+{
+    const plait_worker *worker = group_worker(parent);
+    for (int i = 0; i < count; i++) {
+        if (ranks[i] < 0 || ranks[i] >= parent->size)
+            return plait_fail(worker, PLAIT_ERR_INVALID,
+                              "cannot make a group with rank %d: the parent's run from 0 to %d",
+                              ranks[i], parent->size - 1);
+        if (place[ranks[i]] != 0)
+            return plait_fail(worker, PLAIT_ERR_INVALID,
+                              "cannot make a group that lists rank %d twice", ranks[i]);
+        place[ranks[i]] = i + 1;
+    }
+    if (place[parent->rank] == 0)
+        return plait_fail(worker, PLAIT_ERR_INVALID,
+                          "the caller, rank %d, is not in the list; only members make a group",
+                          parent->rank);
+    return PLAIT_OK;
+}
+
+plait_status plait_group_create(plait_group *parent, const int *ranks, int count,
+                                plait_group **group)
+{
+    if (parent == NULL || ranks == NULL || group == NULL)
+        return plait_fail(group_worker(parent), PLAIT_ERR_INVALID,
+                          "plait_group_create: an argument is NULL");
+    if (count < 1)
+        return plait_fail(group_worker(parent), PLAIT_ERR_INVALID,
+                          "cannot make a group of %d ranks", count);
+    int *place = calloc((size_t)parent->size, sizeof *place);
+    if (place == NULL)
+        return hand_out(parent->world, NULL, group);
+    plait_status status = check_ranks(parent, ranks, count, place);
+    int rank = place[parent->rank] - 1;
+    free(place);
+    if (status != PLAIT_OK)
+        return status;
+    int *members = calloc((size_t)count, sizeof *members);
+    for (int i = 0; members != NULL && i < count; i++)
+        members[i] = group_world_rank(parent, ranks[i]);
+    return hand_out(parent->world,
+                    group_assemble(parent->world, members, count, rank, ORIGIN_MEMBERS), group);
+}
+
+/* Release */
+
+static void destroy(plait_group *group)
+{
+    tdelete(&group->id, &group->world->groups_by_id, compare_keys);
+    list_remove(&group->in_world);
+    series_destroy(&group->series);
+    free(group->list);
+    free(group);
+}
+
+void group_retain(plait_group *group)
+{
+    plait_worker_hold(group->world->worker);
+    group->references++;
+    plait_worker_release(group->world->worker);
+}
+
+void group_release(plait_group *group)
+{
+    plait_worker *worker = group->world->worker;
+    plait_worker_hold(worker);
+    if (--group->references == 0) {
+        series_retire(group);
+        destroy(group);
+    }
+    plait_worker_release(worker);
+}
+
+void plait_group_free(plait_group *group)
+{
+    if (group != NULL && group != group->world->group)
+        group_release(group);
+}
+
+void groups_destroy(plait_world *world)
+{
+    list_for_each (node, &world->groups)
+        destroy(container_of(node, plait_group, in_world));
+    tdestroy(world->group_counts, free);
+}
+
+/* Questions */
+
+int plait_rank(const plait_group *group)
+{
+    return group != NULL ? group->rank : -1;
+}
+
+int plait_size(const plait_group *group)
+{
+    return group != NULL ? group->size : -1;
+}
+
+int plait_group_world_rank(const plait_group *group, int rank)
+{
+    return group != NULL && rank >= 0 && rank < group->size ? group_world_rank(group, rank) : -1;
+}
+
+int group_host_of(const plait_group *group, int rank)
+{
+    return group->world->peers[group_world_rank(group, rank)].host;
+}
+
+const char *plait_group_host(const plait_group *group, int rank)
+{
+    if (plait_group_world_rank(group, rank) < 0)
+        return NULL;
+    return group->world->hosts[group_host_of(group, rank)].name;
+}
+
+plait_worker *group_worker(const plait_group *group)
+{
+    return group != NULL ? group->world->worker : NULL;
+}

@@ -1,0 +1,55 @@
+/* Groups. Their members are world ranks: a grid where they are regular, and else a list. */
+#ifndef PLAIT_GROUP_GROUP_H
+#define PLAIT_GROUP_GROUP_H
+
+#include "world/world.h"
+
+struct plait_group {
+    plait_world *world;
+    uint64_t id; /* the same on every member, and the context of the group's messages */
+    int rank;
+    int size;
+    int *list; /* NULL if `grid` holds the members */
+    struct grid grid;
+    bool on_one_host;
+    bool watches_members; /* for receives from any rank */
+    unsigned references;
+    struct list in_world;
+    struct series series;
+};
+
+static inline int group_world_rank(const plait_group *group, int rank)
+{
+    if (likely(group->grid.dims == 1))
+        return group->grid.offset + rank * group->grid.stride[0];
+    return group->list != NULL ? group->list[rank] : grid_rank(&group->grid, rank);
+}
+
+/* NULL after reporting a failure with plait_fail. */
+static inline plait_endpoint *group_endpoint(const plait_group *group, int rank)
+{
+    return world_endpoint(group->world, group_world_rank(group, rank));
+}
+
+/* SplitMix64's finaliser, over a running value. */
+static inline uint64_t hash_in(uint64_t hash, uint64_t value)
+{
+    hash = (hash + UINT64_C(0x9e3779b97f4a7c15)) ^ value;
+    hash = (hash ^ hash >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    hash = (hash ^ hash >> 27) * UINT64_C(0x94d049bb133111eb);
+    return hash ^ hash >> 31;
+}
+
+plait_status group_create_world(plait_world *world);
+/* Takes over `members`, which are world ranks. Groups with the same members and `origin` are paired
+ * in the order they are made. NULL without memory. */
+plait_group *group_assemble(plait_world *world, int *members, int size, int rank, uint64_t origin);
+/* Held. */
+plait_group *group_find(const plait_world *world, uint64_t id);
+/* After the worker has gone. */
+void groups_destroy(plait_world *world);
+
+/* The layer's hook, in message.c. */
+plait_endpoint *group_missing_sender(void *context, uint64_t id);
+
+#endif

@@ -1,0 +1,231 @@
+/* A world's beginning and end. */
+#include "world/world.h"
+#include "group/group.h"
+#include "world/bootstrap.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Peers */
+
+plait_endpoint *world_open_endpoint(plait_world *world, int rank)
+{
+    struct peer *peer = &world->peers[rank];
+    char name[HOST_NAME_BYTES + 32];
+    if (world->host_count > 1)
+        snprintf(name, sizeof name, "rank %d on %s", rank, world->hosts[peer->host].name);
+    else
+        snprintf(name, sizeof name, "rank %d", rank);
+    plait_endpoint *endpoint;
+    if (plait_endpoint_open(world->worker, &peer->address, name, &endpoint) != PLAIT_OK)
+        return NULL;
+    atomic_store_explicit(&peer->endpoint, endpoint, memory_order_release);
+    return endpoint;
+}
+
+static void free_copy(void *copy, plait_status status, const char *message)
+{
+    (void)status;
+    (void)message;
+    free(copy);
+}
+
+void world_notify(plait_world *world, int rank, unsigned id, const void *data, size_t bytes)
+{
+    plait_endpoint *endpoint = world_endpoint(world, rank);
+    void *copy = endpoint != NULL ? malloc(bytes) : NULL;
+    if (copy == NULL)
+        return;
+    memcpy(copy, data, bytes);
+    if (plait_am_send(endpoint, id, copy, bytes,
+                      PLAIT_WITH(.timeout = -1, .on_complete = free_copy, .context = copy)) !=
+        PLAIT_OK)
+        free(copy);
+}
+
+plait_status world_read_options(const plait_world *world, const plait_options *options,
+                                plait_options *copy)
+{
+    const plait_worker *worker = world != NULL ? world->worker : NULL;
+    plait_status status = plait_options_read(worker, options, 0, copy);
+    if (status == PLAIT_OK && copy->on_complete != NULL)
+        return plait_fail(worker, PLAIT_ERR_UNSUPPORTED,
+                          "on_complete is for the transport's operations; use `request` here");
+    return status;
+}
+
+/* Belongings */
+
+void world_adopt(const plait_group *group, struct belonging *belonging)
+{
+    plait_world *world = group->world;
+    plait_worker_hold(world->worker);
+    belonging->prev = &world->belongings;
+    belonging->next = world->belongings.next;
+    belonging->prev->next = belonging->next->prev = belonging;
+    plait_worker_release(world->worker);
+}
+
+void world_disown(const plait_group *group, struct belonging *belonging)
+{
+    plait_worker_hold(group->world->worker);
+    belonging->prev->next = belonging->next;
+    belonging->next->prev = belonging->prev;
+    belonging->prev = belonging->next = belonging;
+    plait_worker_release(group->world->worker);
+}
+
+static void release_belongings(plait_world *world)
+{
+    while (world->belongings.next != &world->belongings) {
+        struct belonging *belonging = world->belongings.next;
+        world_disown(world->group, belonging);
+        belonging->release(belonging);
+    }
+}
+
+/* Starting */
+
+static void free_world(plait_world *world)
+{
+    groups_destroy(world);
+    engine_destroy(&world->engine);
+    free(world->peers);
+    free(world->hosts);
+    free(world);
+}
+
+static plait_status start_serving(plait_world *world)
+{
+    plait_worker *worker = world->worker;
+    plait_layer layer = {.size = sizeof layer,
+                         .progress = engine_progress,
+                         .stalled = engine_stalled,
+                         .missing_sender = group_missing_sender,
+                         .fatal = abort_on_fatal_error,
+                         .context = world};
+    plait_status status = plait_worker_set_layer(worker, &layer);
+    if (status == PLAIT_OK)
+        status = plait_am_register(worker, AM_ABORT, abort_on_request, world);
+    if (status == PLAIT_OK)
+        status = engine_listen(world);
+    bool wants_thread =
+        plait_settings_find(plait_worker_settings(worker), "progress_thread")->number;
+    if (status == PLAIT_OK && wants_thread && world->size > 1)
+        status = plait_worker_start_thread(worker);
+    return status;
+}
+
+static plait_status join(plait_world *world, const plait_bootstrap *given)
+{
+    plait_bootstrap bootstrap = given != NULL ? *given : (plait_bootstrap){0};
+    plait_status status = engine_configure(&world->engine, world->worker);
+    if (status != PLAIT_OK)
+        return status;
+    world->has_launcher = given == NULL;
+    if (given == NULL && (status = bootstrap_from_launcher(&bootstrap)) != PLAIT_OK)
+        return status;
+    world->rank = bootstrap.rank;
+    world->size = bootstrap.ranks;
+    char name[32];
+    snprintf(name, sizeof name, "rank %d", world->rank);
+    plait_worker_set_name(world->worker, name);
+
+    status = roster_exchange(world, &bootstrap);
+    if (status == PLAIT_OK)
+        status = group_create_world(world);
+    return status == PLAIT_OK ? start_serving(world) : status;
+}
+
+static plait_status create(const char *settings, const plait_bootstrap *bootstrap,
+                           plait_world **created)
+{
+    if (created == NULL)
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "cannot start plait: the output is NULL");
+    plait_world *world = calloc(1, sizeof *world);
+    if (world == NULL)
+        return plait_fail(NULL, PLAIT_ERR_NOMEM, "no memory for a world");
+    list_init(&world->groups);
+    world->belongings.prev = world->belongings.next = &world->belongings;
+    engine_init(&world->engine);
+
+    /* The worker comes first: its lock registers for membarrier, which takes microseconds now and
+     * milliseconds once PMIx has started a thread. */
+    plait_worker_params params = {.size = sizeof params, .settings = settings};
+    plait_status status = plait_worker_create(&params, &world->worker);
+    if (status == PLAIT_OK)
+        status = join(world, bootstrap);
+    if (status == PLAIT_OK) {
+        *created = world;
+        return PLAIT_OK;
+    }
+    /* Passed through the worker, so that errors=fatal covers the launcher's failures too. */
+    if (world->worker != NULL) {
+        plait_worker_set_name(world->worker, "");
+        plait_fail(world->worker, status, "%s", plait_last_error());
+    }
+    plait_worker_destroy(world->worker, NULL);
+    free_world(world);
+    return status;
+}
+
+plait_status plait_init(const char *settings, plait_world **world)
+{
+    return create(settings, NULL, world);
+}
+
+plait_status plait_init_with(const char *settings, const plait_bootstrap *bootstrap,
+                             plait_world **world)
+{
+    plait_bootstrap copy;
+    plait_status status = plait_struct_read(NULL, "plait_bootstrap", bootstrap, &copy, sizeof copy);
+    if (status != PLAIT_OK)
+        return status;
+    if (copy.rank < 0 || copy.rank >= copy.ranks)
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "the bootstrap gives rank %d of %d ranks",
+                          copy.rank, copy.ranks);
+    if (copy.allgather == NULL)
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "the bootstrap's allgather is NULL");
+    return create(settings, &copy, world);
+}
+
+/* Stopping */
+
+plait_status plait_finalize(plait_world *world, const plait_options *options)
+{
+    if (world == NULL)
+        return PLAIT_OK;
+    plait_options copy;
+    plait_status status = world_read_options(world, options, &copy);
+    if (status != PLAIT_OK)
+        return status;
+    if (copy.request != NULL)
+        return plait_fail(world->worker, PLAIT_ERR_UNSUPPORTED,
+                          "plait_finalize always blocks; leave `request` unset");
+    release_belongings(world);
+    plait_status unheard = engine_stop(world);
+    status = plait_worker_destroy(world->worker, &copy);
+    free_world(world);
+    return status != PLAIT_OK ? status : unheard;
+}
+
+/* The rest */
+
+plait_group *plait_world_group(plait_world *world)
+{
+    return world != NULL ? world->group : NULL;
+}
+
+plait_status plait_alloc(plait_world *world, size_t bytes, void **memory)
+{
+    if (world == NULL)
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "plait_alloc: the world is NULL");
+    return plait_worker_alloc(world->worker, bytes, memory);
+}
+
+plait_status plait_free(plait_world *world, void *memory)
+{
+    if (world == NULL && memory != NULL)
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "plait_free: the world is NULL");
+    return memory != NULL ? plait_worker_free(world->worker, memory) : PLAIT_OK;
+}

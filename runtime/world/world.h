@@ -1,0 +1,72 @@
+/* The world: what the runtime keeps for one process of a job. */
+#ifndef PLAIT_WORLD_WORLD_H
+#define PLAIT_WORLD_WORLD_H
+
+#include "base/list.h"
+#include "collective/engine.h"
+#include "group/members.h"
+
+#include <stdatomic.h>
+
+/* All that an idle peer costs. The endpoint is made on first use. */
+struct peer {
+    plait_address address;
+    _Atomic(plait_endpoint *) endpoint;
+    int host;
+};
+
+_Static_assert(sizeof(struct peer) == 64, "an idle peer costs 64 bytes");
+
+enum { HOST_NAME_BYTES = 72 };
+
+struct host {
+    char name[HOST_NAME_BYTES];
+    int first_rank;
+};
+
+/* The runtime's active messages. */
+enum { AM_ABORT, AM_REVOKE, AM_AUDIT };
+
+struct plait_world {
+    plait_worker *worker;
+    struct peer *peers;
+    int rank;
+    int size;
+    struct host *hosts;
+    int host_count;
+    bool has_launcher;
+
+    plait_group *group;
+    struct list groups;
+    void *groups_by_id; /* tsearch */
+    void *group_counts; /* tsearch: how often each set of members has been made a group */
+    struct belonging belongings;
+    struct engine engine;
+};
+
+/* NULL after reporting a failure with plait_fail. */
+plait_endpoint *world_open_endpoint(plait_world *world, int rank);
+
+static inline plait_endpoint *world_endpoint(plait_world *world, int rank)
+{
+    /* Pairs with the release in world_open_endpoint. */
+    plait_endpoint *endpoint =
+        atomic_load_explicit(&world->peers[rank].endpoint, memory_order_acquire);
+    return likely(endpoint != NULL) ? endpoint : world_open_endpoint(world, rank);
+}
+
+/* Held. Sends a copy, and ignores failure. */
+void world_notify(plait_world *world, int rank, unsigned id, const void *data, size_t bytes);
+
+/* Reads options, and refuses the callback that only the transport's operations take. */
+plait_status world_read_options(const plait_world *world, const plait_options *options,
+                                plait_options *copy);
+
+/* roster.c: the one exchange at the start, which fills `peers` and `hosts`. */
+plait_status roster_exchange(plait_world *world, const plait_bootstrap *bootstrap);
+
+/* abort.c */
+void abort_on_request(void *context, plait_endpoint *from, const void *data, size_t bytes);
+void abort_on_fatal_error(void *context);
+
+#endif
