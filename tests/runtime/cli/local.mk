@@ -5,6 +5,7 @@ check_PROGRAMS += %D%/probe
 CLI_TESTS = \
 	%D%/companions.sh \
 	%D%/endings.sh \
+	%D%/info.sh \
 	%D%/placement.sh \
 	%D%/streams.sh \
 	%D%/usage.sh

@@ -1,0 +1,49 @@
+#!/bin/bash
+# `plait info` tells what this build can do, and which settings are in force.
+. "$TEST_SOURCE/tests/support/lib.sh"
+
+version=$(plait --version)
+expect_success plait info
+expect_match stdout "^plait +${version#plait }, built with .*PMIx [0-9]"
+expect_match stdout '^transports +shm: '
+expect_match stdout '^reductions +(avx512|avx2|generic)$'
+expect_match stdout '^algorithms +[a-z]'
+expect_match stdout ' timeout=never$'
+expect_equal "$(cat stderr)" ''
+
+PLAIT_TIMEOUT=30 PLAIT_SIMD=generic expect_success plait info
+expect_match stdout ' timeout=30 \(from the environment\)$'
+expect_match stdout '^reductions +generic$'
+
+PLAIT_TIMEOUT=30 expect_success plait info --settings
+expect_match stdout '^timeout +[A-Z]'
+expect_match stdout 'Now: 30 '
+expect_no_match stdout '.{101}'
+
+PLAIT_TIMEOUT=soon expect_status 1 plait info
+expect_match stderr 'soon'
+PLAIT_TIMEUOT=1 expect_success plait info
+expect_equal "$(grep -c PLAIT_TIMEOUT stderr)" 1
+
+expect_status 2 plait info --jsno
+expect_match stderr "did you mean '--json'"
+expect_status 2 plait info settings
+expect_success plait info --help
+expect_match stdout '^usage: plait info'
+
+# It joins no job, so it runs under any launcher, and beside ranks that do something else.
+SLURM_STEP_NUM_TASKS=2 expect_success plait info
+expect_success plait run -n 1 plait info : -n 1 true
+
+PLAIT_TIMEOUT=30 expect_success plait info --json
+expect_match stdout '"value": "30"'
+if command -v python3 >/dev/null; then
+    python3 -c '
+import json
+report = json.load(open("stdout"))
+assert list(report) == ["build", "transports", "simd", "algorithms", "settings"]
+assert any(row["name"] == "shm" and row["usable"] is True for row in report["transports"])
+assert all(row["help"] and row["accepts"] for row in report["settings"])'
+fi
+expect_success plait info --json --settings
+expect_no_match stdout '"transports"'
