@@ -82,8 +82,8 @@ static void watch_for_exits(void)
 static plait_status fail_in(const char *call, pmix_status_t status)
 {
     return plait_fail(NULL, PLAIT_ERR_PEER,
-                      "rank %u: %s failed (%s); another rank or the launcher has exited",
-                      client.self.rank, call, PMIx_Error_string(status));
+                      "%s failed (%s); another rank or the launcher has exited", call,
+                      PMIx_Error_string(status));
 }
 
 static plait_status await_fence(void)
@@ -101,8 +101,8 @@ static plait_status await_fence(void)
     if (exited_rank == NO_RANK)
         return fail_in("PMIx_Fence", status);
     return plait_fail(NULL, PLAIT_ERR_PEER,
-                      "rank %u: rank %d has exited, and plait_init needs every rank of the job",
-                      client.self.rank, exited_rank);
+                      "rank %d has exited, and plait_init needs every rank of the job",
+                      exited_rank);
 }
 
 static plait_status fence(void)
@@ -140,16 +140,15 @@ static plait_status fetch(int rank, const char *key, void *theirs, size_t bytes)
     pmix_status_t status = PMIx_Get(&peer, key, NULL, 0, &value);
     if (status != PMIX_SUCCESS)
         return plait_fail(NULL, PLAIT_ERR_PEER,
-                          "rank %u: rank %d has exited, or did not call plait_init (PMIx_Get: %s)",
-                          client.self.rank, rank, PMIx_Error_string(status));
+                          "rank %d has exited, or did not call plait_init (PMIx_Get: %s)", rank,
+                          PMIx_Error_string(status));
     bool fits = value->type == PMIX_BYTE_OBJECT && value->data.bo.size == bytes;
     if (fits)
         memcpy(theirs, value->data.bo.bytes, bytes);
     PMIX_VALUE_RELEASE(value);
     if (!fits)
         return plait_fail(NULL, PLAIT_ERR_MISMATCH,
-                          "rank %u: rank %d runs another version of plait; use one for all ranks",
-                          client.self.rank, rank);
+                          "rank %d runs another version of plait; use one for all ranks", rank);
     return PLAIT_OK;
 }
 
