@@ -16,3 +16,11 @@ noinst_LTLIBRARIES += %D%/libalgebra.la
 	%D%/algebra/text.c \
 	%D%/algebra/text.h \
 	%D%/algebra/tile.c
+
+libplait_la_LIBADD += %D%/libalgebra.la
+libplait_la_SOURCES += \
+	%D%/caller.c \
+	%D%/members.c \
+	%D%/mesh.c \
+	%D%/mesh.h \
+	%D%/print.c

@@ -1,0 +1,28 @@
+/* A mesh: a shape over the ranks of a group. */
+#ifndef PLAIT_MESH_MESH_H
+#define PLAIT_MESH_MESH_H
+
+#include "mesh/algebra/shape.h"
+
+#include <plait/mesh.h>
+
+struct plait_mesh {
+    struct belonging belonging; /* first, so that it converts to the mesh */
+    plait_group *parent;
+    struct shape shape;
+    int index; /* the caller's, or PLAIT_NO_RANK */
+};
+
+/* Reports "cannot <action> mesh <shape>: <problem>". */
+plait_status mesh_fail(const plait_mesh *mesh, plait_status status, const struct problem *problem,
+                       const char *action, ...) PLAIT_PRINTF(4, 5);
+
+/* Reports that one of a function's `pointers` is NULL. So may `mesh` be. */
+plait_status mesh_fail_null(const plait_mesh *mesh, const char *function, const char *pointers);
+
+static inline int mesh_world_rank(const plait_mesh *mesh, int index)
+{
+    return plait_group_world_rank(mesh->parent, layout_rank(&mesh->shape.layout, index));
+}
+
+#endif
