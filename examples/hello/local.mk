@@ -1,0 +1,3 @@
+noinst_PROGRAMS += %D%/hello
+TESTS += %D%/hello.sh
+EXTRA_DIST += %D%/hello.sh

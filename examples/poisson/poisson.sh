@@ -1,0 +1,31 @@
+#!/bin/bash
+# The demo finds the known solution however the grid is divided, and notices when it has not.
+. "$TEST_SOURCE/tests/support/lib.sh"
+
+poisson=$TEST_BUILD/examples/poisson/poisson
+
+solves() {
+    expect_success "$@"
+    expect_match stdout ': correct$'
+}
+
+# Without a launcher. An eigenvector would take one iteration, and show nothing.
+solves "$poisson" 23
+expect_match stdout 'After [0-9]{2,} iterations'
+
+solves plait run -n 2 "$poisson" 23
+solves plait run -n 6 "$poisson" 23
+expect_match stdout '^2  1     5  '
+
+# More ranks than rows, and then than columns too.
+solves plait run -n 5 "$poisson" 3
+solves plait run -n 4 "$poisson" 1
+
+expect_status 1 plait run -n 2 "$poisson" 23 5
+expect_match stdout 'After 5 iterations.*WRONG'
+
+for arguments in 0 12x 99999999999999999999 '8 -1' '8 8 8'; do
+    # shellcheck disable=SC2086
+    expect_status 2 "$poisson" $arguments
+    expect_match stderr '^usage'
+done
