@@ -75,6 +75,19 @@ static void both_sides_connect_at_once(void)
         cross_first_messages(&random);
 }
 
+static void send_first_then_receive(side *self)
+{
+    send_filled(self, 8, self->rank);
+    receive_filled(self, 8, !self->rank);
+    CHECK_EQUAL(self->peers_gone, 0);
+}
+
+static void two_processes_connect_at_once(void)
+{
+    for (int round = 0; round < 30; round++)
+        run_pair(send_first_then_receive, NULL);
+}
+
 static void one_worker_serves_many_peers(void)
 {
     enum { PEERS = 80 };
@@ -166,6 +179,7 @@ int main(int argc, char **argv)
         PAIRED(a_first_message_wakes_a_sleeping_stranger),
         PAIRED(a_first_message_waits_for_a_peer_that_is_busy),
         ALONE(both_sides_connect_at_once),
+        ALONE(two_processes_connect_at_once),
         ALONE(one_worker_serves_many_peers),
         ALONE(an_address_has_one_endpoint),
         ALONE(a_wrong_key_is_refused_and_harms_nobody),

@@ -239,9 +239,10 @@ static void check_documented(const char *page, const plait_setting *row)
 static void the_manual_lists_exactly_the_settings(void)
 {
     static char page[64 * KIB];
-    if (!getenv("TEST_SOURCE"))
+    const char *source = getenv("TEST_SOURCE");
+    if (!source)
         check_skip("TEST_SOURCE does not say where the manual is");
-    CHECK_EQUAL(chdir(getenv("TEST_SOURCE")), 0);
+    CHECK_EQUAL(chdir(source), 0);
     FILE *file = fopen("docs/settings.md", "r");
     CHECK(file && fread(page, 1, sizeof page - 1, file) > 0);
     fclose(file);

@@ -2,6 +2,7 @@
 #include "harness/harness.h"
 
 #include <dlfcn.h>
+#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -70,7 +71,7 @@ static void many_threads_keep_many_operations_in_flight(side *self)
 static void *take_turns(void *argument)
 {
     const task *mine = argument;
-    prng random = prng_seeded((uint64_t)(mine->number + THREADS * mine->self->rank));
+    prng random = prng_seeded(2 * (uint64_t)mine->number + (uint64_t)mine->self->rank);
     for (int turn = 0; turn < 200; turn++) {
         if (prng_below(&random, 10) == 0)
             nap(1e-5 * (double)prng_below(&random, 200));
@@ -131,6 +132,30 @@ static void another_thread_ends_a_sleepers_wait(void)
     crowd_destroy(&all);
 }
 
+static void another_thread_wakes_an_event_loop(void)
+{
+    crowd all = crowd_create(1, NULL);
+    struct pollfd source = {.fd = plait_worker_fd(all.workers[0]), .events = POLLIN};
+    for (int round = 0; round < 4; round++) {
+        pthread_t thread;
+        plait_request *request;
+        outcome result = {0};
+        CHECK_OK(plait_tag_recv(
+            all.workers[0], NULL, NULL, 0, TAG(1), NULL,
+            PLAIT_WITH(.request = &request, .on_complete = record_outcome, .context = &result)));
+        while (plait_worker_arm(all.workers[0]) != -1)
+            plait_worker_progress(all.workers[0]);
+        interruption plan = {.to_cancel = round % 2 ? request : NULL,
+                             .to_send_to = round % 2 ? NULL : crowd_endpoint(&all, 0, 0)};
+        CHECK_EQUAL(pthread_create(&thread, NULL, interrupt, &plan), 0);
+        CHECK_EQUAL(poll(&source, 1, -1), 1);
+        CHECK_EQUAL(pthread_join(thread, NULL), 0);
+        while (!result.calls)
+            plait_worker_progress(all.workers[0]);
+    }
+    crowd_destroy(&all);
+}
+
 static void there_is_no_thread_unasked(side *self)
 {
     size_t threads = count_threads(); /* a sanitizer may have one */
@@ -183,6 +208,22 @@ static void the_background_thread_works_while_the_owner_is_away(side *self)
     free(data);
 }
 
+/* The owner's pauses are long enough for the thread to borrow the worker, and it comes back in the
+ * middle of a stream. */
+static void the_owner_takes_the_worker_back_in_mid_stream(side *self)
+{
+    enum { MESSAGES = 1500 };
+    if (self->rank == 1)
+        CHECK_OK(plait_worker_start_thread(self->worker));
+    for (int i = 0; i < MESSAGES; i++) {
+        if (self->rank == 1 && i % 150 == 0)
+            nap(0.018 + 0.001 * (i / 150.0));
+        if (self->rank == 0 && i % 5 == 0)
+            nap(1e-4);
+        (self->rank == 0 ? send_filled : receive_filled)(self, typical_sizes[i % 3], i);
+    }
+}
+
 /* The thread is asleep with nothing to do when the owner starts something that needs it. */
 static void the_background_thread_notices_a_new_timeout(void)
 {
@@ -204,8 +245,10 @@ int main(int argc, char **argv)
         PAIRED(blocked_threads_each_wake_for_their_own_message),
         PAIRED(the_background_thread_shares_the_worker_with_others),
         ALONE(another_thread_ends_a_sleepers_wait),
+        ALONE(another_thread_wakes_an_event_loop),
         PAIRED(there_is_no_thread_unasked),
         BY_EACH_PATH(the_background_thread_works_while_the_owner_is_away),
+        PAIRED(the_owner_takes_the_worker_back_in_mid_stream),
         ALONE(the_background_thread_notices_a_new_timeout),
     };
     return run_cases(cases, COUNT(cases), argc, argv);
