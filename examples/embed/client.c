@@ -59,7 +59,6 @@ int main(int argc, char **argv)
     card contact = card_read(argv[1]);
     plait_worker_params params = {
         .size = sizeof params,
-        .name = "client",
         .key = &contact.key,
         .on_log = print_log,
     };

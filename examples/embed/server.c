@@ -52,7 +52,6 @@ int main(int argc, char **argv)
     check(plait_key_generate(&contact.key));
     plait_worker_params params = {
         .size = sizeof params,
-        .name = "server",
         .key = &contact.key,
         .on_log = print_log,
         .on_peer_gone = on_client_gone,
