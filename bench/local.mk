@@ -1,0 +1,50 @@
+BENCH_CPPFLAGS = $(PUBLIC_CPPFLAGS) $(JANSSON_CFLAGS) $(HWLOC_CFLAGS)
+BENCH_LIBS = %D%/libbench.la $(PLAIT_LIBS) $(JANSSON_LIBS) $(HWLOC_LIBS) -lm
+
+# All of the benchmark but its MPI side.
+noinst_LTLIBRARIES += %D%/libbench.la
+%C%_libbench_la_CPPFLAGS = $(BENCH_CPPFLAGS)
+%C%_libbench_la_SOURCES = \
+	%D%/board.c %D%/board.h \
+	%D%/job.c %D%/job.h \
+	%D%/launch.c %D%/launch.h \
+	%D%/library.h %D%/library_plait.c %D%/loops.h \
+	%D%/machine.c %D%/machine.h \
+	%D%/main.c \
+	%D%/measure.c %D%/measure.h \
+	%D%/operation.c %D%/operation.h \
+	%D%/options.c %D%/options.h \
+	%D%/pattern.c %D%/pattern.h \
+	%D%/record.c %D%/record.h \
+	%D%/statistics.c %D%/statistics.h \
+	%D%/support.c %D%/support.h \
+	%D%/table.c %D%/table.h \
+	%D%/targets.c %D%/targets.h \
+	%D%/workload.c %D%/workload.h
+
+pkglibexec_PROGRAMS += plait-bench
+plait_bench_SOURCES = %D%/library_no_mpi.c
+plait_bench_CPPFLAGS = $(BENCH_CPPFLAGS)
+plait_bench_LDADD = $(BENCH_LIBS)
+plait_bench_LDFLAGS = $(RELOCATABLE_LIBEXEC)
+
+if HAVE_MPI
+pkglibexec_PROGRAMS += plait-bench-mpi
+plait_bench_mpi_SOURCES = %D%/library_mpi.c
+plait_bench_mpi_CPPFLAGS = $(BENCH_CPPFLAGS) $(MPI_CFLAGS)
+plait_bench_mpi_LDADD = $(BENCH_LIBS) $(MPI_LIBS)
+plait_bench_mpi_LDFLAGS = $(RELOCATABLE_LIBEXEC)
+endif
+
+# What paired.sh runs besides.
+EXTRA_DIST += %D%/paired.sh %D%/paired/tables.jq
+
+noinst_PROGRAMS += %D%/paired/footprint
+%C%_paired_footprint_LDADD = %D%/libbench.la $(LDADD)
+
+if HAVE_MPI
+noinst_PROGRAMS += %D%/paired/start %D%/paired/start-mpi
+%C%_paired_start_mpi_SOURCES = %D%/paired/start_mpi.c
+%C%_paired_start_mpi_CPPFLAGS = $(MPI_CFLAGS)
+%C%_paired_start_mpi_LDADD = $(MPI_LIBS)
+endif

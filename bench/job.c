@@ -1,0 +1,84 @@
+#include "job.h"
+
+#include <plait/plait.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool same_host(const struct job *job, int one, int other)
+{
+    return strcmp(plait_group_host(job->group, one), plait_group_host(job->group, other)) == 0;
+}
+
+static void gather_affinities(struct job *job)
+{
+    cpu_set_t own;
+
+    if (sched_getaffinity(0, sizeof own, &own) != 0)
+        memset(&own, 0xff, sizeof own); /* the machine has more processors than the set holds */
+    job->affinities = allocate((size_t)job->ranks, sizeof own);
+    must(plait_allgather(job->group, &own, job->affinities, sizeof own, PLAIT_UINT8, NULL));
+}
+
+static void survey_hosts(struct job *job)
+{
+    cpu_set_t processors;
+    int neighbors = 0;
+    bool first_on_host = true;
+
+    CPU_ZERO(&processors);
+    for (int rank = 0; rank < job->ranks; rank++) {
+        if (!same_host(job, rank, job->rank))
+            continue;
+        CPU_OR(&processors, &processors, &job->affinities[rank]);
+        neighbors++;
+        first_on_host = first_on_host && rank >= job->rank;
+    }
+    job->hosts = (int)job_total(job, first_on_host);
+    job->crowded = job_total(job, neighbors > CPU_COUNT(&processors)) > 0;
+}
+
+void job_open(struct job *job, bool against_mpi)
+{
+    *job = (struct job){.sides = against_mpi ? 2 : 1};
+    if (against_mpi)
+        job->libraries[PEER] = library_open_mpi();
+    must(plait_init(NULL, &job->world));
+    job->libraries[PLAIT] = library_open_plait(job->world);
+    job->group = plait_world_group(job->world);
+    job->rank = plait_rank(job->group);
+    job->ranks = plait_size(job->group);
+    gather_affinities(job);
+    survey_hosts(job);
+    if (job->hosts == 1)
+        job->board = board_open(job->group, job->crowded);
+}
+
+void job_close(struct job *job)
+{
+    must(plait_barrier(job->group, NULL));
+    board_close(job->board);
+    free(job->affinities);
+    must(plait_finalize(job->world, NULL));
+    for (unsigned side = 0; side < job->sides; side++)
+        job->libraries[side]->close(job->libraries[side]);
+}
+
+void job_synchronize(struct job *job, struct library *library)
+{
+    if (job->board)
+        board_meet(job->board, library);
+    else
+        library->barrier(library);
+}
+
+void job_take_largest(struct job *job, double *values, size_t count)
+{
+    must(plait_allreduce(job->group, values, values, count, PLAIT_FLOAT64, PLAIT_MAX, NULL));
+}
+
+uint64_t job_total(struct job *job, uint64_t value)
+{
+    must(plait_allreduce(job->group, &value, &value, 1, PLAIT_UINT64, PLAIT_SUM, NULL));
+    return value;
+}

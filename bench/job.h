@@ -1,0 +1,33 @@
+/* The ranks that run the benchmark, and the libraries that they have open. */
+#ifndef BENCH_JOB_H
+#define BENCH_JOB_H
+
+#include "board.h"
+
+#include <sched.h>
+
+enum side { PLAIT, PEER, SIDES };
+
+struct job {
+    plait_world *world;
+    plait_group *group;
+    int rank;
+    int ranks;
+    int hosts;
+    cpu_set_t *affinities; /* of each rank */
+    bool crowded;          /* some host has more ranks than they have processors */
+    struct board *board;   /* NULL unless all are on one host */
+    struct library *libraries[SIDES];
+    unsigned sides; /* 2 with a peer, else 1 */
+};
+
+void job_open(struct job *job, bool against_mpi);
+void job_close(struct job *job);
+
+/* Returns on all ranks at nearly the same time. Without a board it uses the library's barrier. */
+void job_synchronize(struct job *job, struct library *library);
+/* Replaces each value by the largest that any rank has in its place. */
+void job_take_largest(struct job *job, double *values, size_t count);
+uint64_t job_total(struct job *job, uint64_t value);
+
+#endif

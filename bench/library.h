@@ -1,0 +1,32 @@
+/* A library under test: plait, or the peer that it is compared with. */
+#ifndef BENCH_LIBRARY_H
+#define BENCH_LIBRARY_H
+
+#include "workload.h"
+
+#include <jansson.h>
+
+struct buffers {
+    unsigned char *src;
+    unsigned char *dst;
+};
+
+struct library {
+    const char *name;
+    /* Turns the workload into the library's own arguments, so that `run` has only to call. */
+    void (*prepare)(struct library *library, const struct workload *workload,
+                    struct buffers buffers);
+    void (*run)(struct library *library, unsigned iterations);
+    void (*barrier)(struct library *library);
+    void (*progress)(struct library *library);
+    /* The version and the settings. */
+    json_t *(*describe)(struct library *library);
+    void (*close)(struct library *library);
+};
+
+struct library *library_open_plait(plait_world *world);
+
+/* NULL in the program that is built without MPI. */
+extern struct library *(*const library_open_mpi)(void);
+
+#endif

@@ -1,0 +1,197 @@
+/* plait bench: chooses the rows, has them measured, and reports them from rank 0. */
+#include "launch.h"
+#include "options.h"
+#include "record.h"
+#include "table.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ROW_SECONDS 0.2
+#define TARGET_SECONDS 1.0
+#define SWEEP_SECONDS 0.06
+
+enum { DEFAULT_RANKS = 2, SMALLEST_SIZE = 8, USUAL_SIZE_COUNT = 24 /* doublings, to 64 MiB */ };
+
+struct bench {
+    const struct options *options;
+    struct job job;
+    json_t *record; /* on rank 0 */
+    FILE *saved;
+    bool prints_table;
+    uint64_t wrong[SIDES];
+};
+
+static struct result run_row(struct bench *bench, const struct row *row, double usual_seconds,
+                             const struct target *target)
+{
+    double seconds = bench->options->seconds > 0 ? bench->options->seconds : usual_seconds;
+    struct result result = measure(&bench->job, row, seconds);
+
+    for (unsigned side = 0; side < SIDES; side++)
+        bench->wrong[side] += result.wrong[side];
+    if (bench->record)
+        record_result(bench->record, &bench->job, &result, target);
+    return result;
+}
+
+static size_t size_count(const struct options *options, const struct operation *operation)
+{
+    if (options->size_count)
+        return options->size_count;
+    return operation->id == RATE ? 1 : USUAL_SIZE_COUNT;
+}
+
+static struct row row_at(const struct bench *bench, const struct operation *operation, size_t index)
+{
+    const struct options *options = bench->options;
+    struct row wanted = {
+        .operation = operation,
+        .bytes = options->size_count ? options->sizes[index] : (size_t)SMALLEST_SIZE << index,
+        .dtype = options->dtype,
+        .op = options->op,
+        .window = options->window,
+        .memory = options->memory,
+    };
+
+    return row_fit(wanted, bench->job.ranks);
+}
+
+static void run_operation(struct bench *bench, const struct operation *operation)
+{
+    for (size_t i = 0; i < size_count(bench->options, operation); i++) {
+        struct row row = row_at(bench, operation, i);
+
+        if (i == 0 && bench->prints_table)
+            table_print_heading(&bench->job, &row);
+        /* Several sizes can round to the same. */
+        if (i > 0 && row.bytes == row_at(bench, operation, i - 1).bytes)
+            continue;
+
+        struct result result = run_row(bench, &row, ROW_SECONDS, NULL);
+        if (bench->prints_table)
+            table_print_result(&bench->job, &result);
+    }
+}
+
+static void sweep(struct bench *bench, const struct operation *operation, struct outcome *outcome)
+{
+    for (size_t i = 0; i < USUAL_SIZE_COUNT; i++) {
+        struct row row = row_at(bench, operation, i);
+
+        if (targets_have_row(&row))
+            continue;
+
+        struct result result = run_row(bench, &row, SWEEP_SECONDS, outcome->target);
+        outcome_add(outcome, &result);
+        if (bench->prints_table)
+            table_print_swept(outcome->target, &result);
+    }
+}
+
+static void run_target(struct bench *bench, const struct target *target)
+{
+    struct outcome outcome = {.target = target};
+
+    if (target->row.operation) {
+        struct row row = row_fit(target->row, bench->job.ranks);
+        struct result result = run_row(bench, &row, TARGET_SECONDS, target);
+
+        outcome_add(&outcome, &result);
+    } else {
+        for (size_t i = 0; i < OPERATION_COUNT; i++)
+            if (!operations[i].paired)
+                sweep(bench, &operations[i], &outcome);
+    }
+    if (bench->record)
+        record_outcome(bench->record, &outcome);
+    if (bench->prints_table)
+        table_print_outcome(&outcome);
+}
+
+static void run_chosen(struct bench *bench)
+{
+    const struct options *options = bench->options;
+
+    if (options->targets && bench->prints_table)
+        table_print_targets_heading();
+    for (size_t i = 0; options->chosen >> i; i++) {
+        if (!(options->chosen >> i & 1))
+            continue;
+        if (options->targets)
+            run_target(bench, &targets[i]);
+        else
+            run_operation(bench, &operations[i]);
+    }
+}
+
+static void check_ranks(const struct options *options, int ranks)
+{
+    if (options->ranks && options->ranks != ranks)
+        quit(EXIT_USAGE, "-n asks for %d ranks, but the launcher started %d; leave -n out",
+             options->ranks, ranks);
+    if (options->targets && ranks != TARGET_RANKS)
+        quit(EXIT_USAGE, "the targets are for %d ranks, not %d", TARGET_RANKS, ranks);
+    for (size_t i = 0; i < OPERATION_COUNT && ranks == 1; i++)
+        if (options->chosen >> i & 1 && operations[i].paired)
+            quit(EXIT_USAGE, "%s needs at least 2 ranks", operations[i].name);
+}
+
+static void begin_report(struct bench *bench, char **arguments)
+{
+    const char *path = bench->options->save_path;
+
+    /* Opened first, so that a bad path does not cost a whole run. */
+    if (path && !(bench->saved = fopen(path, "w")))
+        quit(EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
+    bench->record = record_begin(&bench->job, arguments);
+    bench->prints_table = !bench->options->json;
+    if (bench->prints_table)
+        table_print_preamble(bench->record);
+}
+
+static void end_report(struct bench *bench)
+{
+    if (bench->saved && (!record_write(bench->record, bench->saved) || fclose(bench->saved) != 0))
+        quit(EXIT_FAILURE, "cannot write %s: %s", bench->options->save_path, strerror(errno));
+    if (bench->options->json && !record_write(bench->record, stdout))
+        quit(EXIT_FAILURE, "cannot write the JSON record: %s", strerror(errno));
+    json_decref(bench->record);
+    if (bench->wrong[PLAIT])
+        quit(EXIT_FAILURE, "plait delivered %" PRIu64 " wrong elements", bench->wrong[PLAIT]);
+    if (bench->wrong[PEER])
+        quit(EXIT_FAILURE, "MPI delivered %" PRIu64 " wrong elements", bench->wrong[PEER]);
+}
+
+static void run_as_rank(const struct options *options, char **arguments)
+{
+    struct bench bench = {.options = options};
+
+    job_open(&bench.job, options->against_mpi);
+    check_ranks(options, bench.job.ranks);
+    if (bench.job.rank == 0)
+        begin_report(&bench, arguments);
+    run_chosen(&bench);
+    job_close(&bench.job);
+    if (bench.record)
+        end_report(&bench);
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+
+    options_parse(argc, argv, &options);
+    if (options.against_mpi && !library_open_mpi)
+        launch_with_mpi(argv + 1);
+    if (!launched()) {
+        int ranks = options.ranks ? options.ranks : DEFAULT_RANKS;
+
+        check_ranks(&options, ranks);
+        launch_ranks(ranks, options.against_mpi, argv + 1);
+    }
+    run_as_rank(&options, argv + 1);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,296 @@
+#include "options.h"
+
+#include "pattern.h"
+#include "targets.h"
+
+#include <plait/settings.h>
+
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define refuse(...) quit(EXIT_USAGE, __VA_ARGS__)
+#define LARGEST_SIZE ((size_t)1 << 40)
+
+enum { MOST_RANKS = 1 << 16, LONGEST_SECONDS = 3600 };
+
+static const char usage[] =
+    "Usage: plait bench [OPTION]... [OPERATION]...\n"
+    "       plait bench targets [OPTION]... [TARGET]...\n"
+    "Measures messages and collectives, and checks the data that arrives.\n"
+    "Without a launcher it starts ranks of its own.\n"
+    "\n"
+    "  -n, --ranks N    how many ranks to start (2)\n"
+    "  --sizes LIST     sizes and doubling ranges: 8,1k:1MiB (8:64MiB; 8 for rate)\n"
+    "  --type TYPE      the elements of collectives (float32)\n"
+    "  --op OP          the reduction (sum)\n"
+    "  --memory KIND    where plait's buffers come from: malloc or plait (malloc)\n"
+    "  --window N       messages in flight, for bandwidth and rate (64)\n"
+    "  --time DURATION  how long to measure each row (200ms)\n"
+    "  --against mpi    measure MPI too, in the same job, and give the ratio\n"
+    "  --json           print JSON in place of the table\n"
+    "  --save FILE      write JSON to a file as well\n"
+    "  -h, --help       print this\n"
+    "\n"
+    "With no operation it measures latency, bandwidth, rate, barrier and allreduce; `all` is "
+    "every\n"
+    "one. `targets` compares plait's speed targets with MPI; it takes --time, --json and --save.\n";
+
+/* A closed set of names. `name` gives NULL past the last. */
+struct choices {
+    const char *what;
+    const char *(*name)(size_t index);
+};
+
+static const char *dtype_at(size_t index)
+{
+    return index <= PLAIT_FLOAT64 ? plait_dtype_name((plait_dtype)index) : NULL;
+}
+
+static const char *op_at(size_t index)
+{
+    return plait_op_name((plait_op)index);
+}
+
+static const char *memory_at(size_t index)
+{
+    return index <= MEMORY_PLAIT ? memory_name((enum memory_kind)index) : NULL;
+}
+
+static const char *peer_at(size_t index)
+{
+    return index == 0 ? "mpi" : NULL;
+}
+
+static const char *operation_at(size_t index)
+{
+    return index < OPERATION_COUNT ? operations[index].name : NULL;
+}
+
+static const char *target_at(size_t index)
+{
+    return index < TARGET_COUNT ? targets[index].name : NULL;
+}
+
+static const struct choices dtype_choices = {"type", dtype_at};
+static const struct choices op_choices = {"op", op_at};
+static const struct choices memory_choices = {"memory", memory_at};
+static const struct choices peer_choices = {"library to compare with", peer_at};
+static const struct choices operation_choices = {"operation", operation_at};
+static const struct choices target_choices = {"target", target_at};
+
+static const char *list_choices(const struct choices *choices, char *list, size_t capacity)
+{
+    size_t length = 0;
+
+    for (size_t i = 0; choices->name(i) && length < capacity; i++)
+        length += (size_t)snprintf(list + length, capacity - length, "%s%s", i ? ", " : "",
+                                   choices->name(i));
+    return list;
+}
+
+static unsigned choose(const struct choices *choices, const char *text)
+{
+    char list[512];
+
+    for (unsigned i = 0; choices->name(i); i++)
+        if (strcmp(choices->name(i), text) == 0)
+            return i;
+    refuse("unknown %s \"%s\"; choose from %s", choices->what, text,
+           list_choices(choices, list, sizeof list));
+}
+
+__attribute__((noreturn)) static void help(void)
+{
+    char list[512];
+
+    fputs(usage, stdout);
+    printf("\nOperations: %s\n", list_choices(&operation_choices, list, sizeof list));
+    printf("Targets: %s\n", list_choices(&target_choices, list, sizeof list));
+    exit(EXIT_SUCCESS);
+}
+
+static int parse_count(const char *option, const char *text, int most)
+{
+    char *end;
+    long count = strtol(text, &end, 10);
+
+    if (*end || count < 1 || count > most)
+        refuse("%s takes a whole number from 1 to %d, not \"%s\"", option, most, text);
+    return (int)count;
+}
+
+static double parse_time(const char *text)
+{
+    double seconds;
+
+    if (plait_parse_duration(text, &seconds) != PLAIT_OK || seconds <= 0 ||
+        seconds > LONGEST_SECONDS)
+        refuse("--time takes a duration above zero and up to an hour, such as 200ms, not \"%s\"",
+               text);
+    return seconds;
+}
+
+static size_t parse_size(const char *text)
+{
+    size_t bytes;
+
+    if (plait_parse_size(text, &bytes) != PLAIT_OK || bytes == 0 || bytes > LARGEST_SIZE)
+        refuse("--sizes takes sizes from 1 byte to 1 TiB, such as 8,1k:1MiB, not \"%s\"", text);
+    return bytes;
+}
+
+static void add_range(struct options *options, char *range)
+{
+    char *colon = strchr(range, ':');
+
+    if (colon)
+        *colon = '\0';
+
+    size_t first = parse_size(range);
+    size_t last = colon ? parse_size(colon + 1) : first;
+    if (last < first)
+        refuse("--sizes: the range from %zu to %zu runs backwards; put the smaller first", first,
+               last);
+    for (size_t bytes = first; bytes <= last; bytes *= 2) {
+        if (options->size_count == MOST_SIZES)
+            refuse("--sizes takes at most %d sizes", MOST_SIZES);
+        options->sizes[options->size_count++] = bytes;
+    }
+}
+
+static void parse_sizes(struct options *options, const char *text)
+{
+    size_t bytes = strlen(text) + 1;
+    char *copy = memcpy(allocate(bytes, 1), text, bytes);
+
+    for (char *rest = copy; rest;)
+        add_range(options, strsep(&rest, ","));
+    free(copy);
+}
+
+/* Those from SIZES to WINDOW shape a row, which a target does for itself. */
+enum { SIZES = 256, TYPE, OP, MEMORY, WINDOW, TIME, AGAINST, JSON, SAVE };
+
+static const struct option long_options[] = {
+    {"ranks", required_argument, NULL, 'n'},
+    {"sizes", required_argument, NULL, SIZES},
+    {"type", required_argument, NULL, TYPE},
+    {"op", required_argument, NULL, OP},
+    {"memory", required_argument, NULL, MEMORY},
+    {"window", required_argument, NULL, WINDOW},
+    {"time", required_argument, NULL, TIME},
+    {"against", required_argument, NULL, AGAINST},
+    {"json", no_argument, NULL, JSON},
+    {"save", required_argument, NULL, SAVE},
+    {"help", no_argument, NULL, 'h'},
+    {NULL, 0, NULL, 0},
+};
+
+static void take_option(struct options *options, int option, const char *value)
+{
+    switch (option) {
+    case 'n':
+        options->ranks = parse_count("-n", value, MOST_RANKS);
+        break;
+    case SIZES:
+        parse_sizes(options, value);
+        break;
+    case TYPE:
+        options->dtype = (plait_dtype)choose(&dtype_choices, value);
+        break;
+    case OP:
+        options->op = (plait_op)choose(&op_choices, value);
+        break;
+    case MEMORY:
+        options->memory = (enum memory_kind)choose(&memory_choices, value);
+        break;
+    case WINDOW:
+        options->window = (unsigned)parse_count("--window", value, LARGEST_WINDOW);
+        break;
+    case TIME:
+        options->seconds = parse_time(value);
+        break;
+    case AGAINST:
+        choose(&peer_choices, value);
+        options->against_mpi = true;
+        break;
+    case JSON:
+        options->json = true;
+        break;
+    case SAVE:
+        options->save_path = value;
+        break;
+    default:
+        help();
+    }
+}
+
+static void take_names(struct options *options, char **names)
+{
+    options->targets = *names && strcmp(*names, "targets") == 0;
+    options->against_mpi |= options->targets;
+    names += options->targets;
+
+    const struct choices *choices = options->targets ? &target_choices : &operation_choices;
+    uint32_t all = (1U << (options->targets ? TARGET_COUNT : OPERATION_COUNT)) - 1;
+    uint32_t usual = 1 << LATENCY | 1 << BANDWIDTH | 1 << RATE | 1 << BARRIER | 1 << ALLREDUCE;
+
+    for (; *names; names++)
+        options->chosen |= strcmp(*names, "all") == 0 ? all : 1U << choose(choices, *names);
+    if (!options->chosen)
+        options->chosen = options->targets ? all : usual;
+}
+
+static void check_reduction(const struct options *options)
+{
+    const char *type = plait_dtype_name(options->dtype);
+    const char *op = plait_op_name(options->op);
+    bool is_float = dtype_is_float(options->dtype);
+
+    if (is_float && options->op >= PLAIT_BAND)
+        refuse("%s cannot reduce %s; give an integer --type", op, type);
+    if (options->against_mpi && options->op == PLAIT_AVG)
+        refuse("MPI has no avg; choose another --op, or leave out --against");
+    if (options->against_mpi && is_float && plait_dtype_size(options->dtype) == 2)
+        refuse("MPI cannot reduce %s; choose another --type, or leave out --against", type);
+}
+
+static void check_operation(const struct options *options, const struct operation *operation)
+{
+    size_t element = operation->paired ? 1 : plait_dtype_size(options->dtype);
+
+    if (operation->reduces)
+        check_reduction(options);
+    for (size_t i = 0; i < options->size_count; i++)
+        if (options->against_mpi && options->sizes[i] / element > INT_MAX)
+            refuse("MPI cannot count the elements in %zu bytes; choose smaller --sizes, or leave "
+                   "out --against",
+                   options->sizes[i]);
+}
+
+void options_parse(int argc, char **argv, struct options *options)
+{
+    bool shapes_rows = false;
+    int option;
+
+    *options = (struct options){.dtype = PLAIT_FLOAT32, .op = PLAIT_SUM, .window = DEFAULT_WINDOW};
+    while ((option = getopt_long(argc, argv, ":n:h", long_options, NULL)) != -1) {
+        if (option == ':')
+            refuse("%s needs a value; see plait bench --help", argv[optind - 1]);
+        if (option == '?' && optopt > 0 && optopt < SIZES)
+            refuse("unknown option -%c; see plait bench --help", optopt);
+        if (option == '?')
+            refuse("unknown option %s; see plait bench --help", argv[optind - 1]);
+        shapes_rows |= option >= SIZES && option <= WINDOW;
+        take_option(options, option, optarg);
+    }
+    take_names(options, &argv[optind]);
+    if (options->targets && shapes_rows)
+        refuse("targets have their own sizes, types and memory; leave those options out");
+    for (size_t i = 0; i < OPERATION_COUNT && !options->targets; i++)
+        if (options->chosen >> i & 1)
+            check_operation(options, &operations[i]);
+}

@@ -1,0 +1,124 @@
+# Turns what paired.sh has measured into Markdown. The input is an array with an entry for each
+# peer, {targets, crowded, starts}; $footprint holds plait's memory and idle figures.
+
+def fixed($places):
+    pow(10; $places) as $scale
+    | (fabs * $scale | round) as $digits
+    | (if . < 0 and $digits > 0 then "-" else "" end)
+      + "\($digits / $scale | floor)"
+      + (if $places > 0 then "." + ($digits % $scale + $scale | tostring)[1:] else "" end);
+
+def significant: fixed(if . >= 100 then 0 elif . >= 10 then 1 elif . >= 1 then 2 else 3 end);
+
+def duration:
+    if . == null then ""
+    elif . >= 0.01 then "\(. * 1e3 | significant) ms"
+    else "\(. * 1e6 | significant) µs" end;
+
+def size:
+    if . >= 1048576 then "\(. / 1048576) MiB" elif . >= 1024 then "\(. / 1024) KiB" else "\(.) B" end;
+
+def quantile($fraction): sort | .[(length - 1) * $fraction | round];
+
+def line: "| " + join(" | ") + " |";
+def heading: line, (map("---") | line);
+
+def peer_name: .libraries.mpi.version | sub(" v"; " ");
+
+def verdict($ratio; $target):
+    if $ratio >= $target.goal then "goal" elif $ratio >= $target.required then "met" else "missed" end;
+
+# The runs against two peers are minutes apart, and the machine may change between them. Only the
+# ratio is paired, so the faster peer is the one that leaves plait the lower ratio.
+def against_faster_peer: min_by(.ratio.p50);
+
+def comparisons:
+    peer_name as $peer
+    | .targets as $targets
+    | .results[]
+    | .target as $name
+    | {
+        target, operation, bytes, ratio, $peer,
+        mpi: .libraries.mpi.seconds.p50,
+        plait: .libraries.plait.seconds.p50,
+        floor: (.floors.memcpy_seconds // .floors.cache_line_seconds),
+        verdict: ($targets | map(select(.name == $name))[0].verdict)
+      };
+
+def start_comparison:
+    (.starts | map(.mpi / .plait)) as $ratios
+    | {
+        peer: (.targets | peer_name),
+        mpi: (.starts | map(.mpi) | quantile(0.5)),
+        plait: (.starts | map(.plait) | quantile(0.5)),
+        ratio: ($ratios | {p25: quantile(0.25), p50: quantile(0.5), p75: quantile(0.75)})
+      };
+
+def speed_line($title; $target):
+    [
+        $title, .peer, (.mpi | duration), (.plait | duration), (.floor | duration),
+        (.ratio.p50 | fixed(2)) + "×",
+        (if .ratio.p25 then "\(.ratio.p25 | fixed(2)) to \(.ratio.p75 | fixed(2))" else "" end),
+        "\($target.required)×", "\($target.goal)×",
+        .verdict // verdict(.ratio.p50; $target)
+    ] | line;
+
+def sweep:
+    [.[].targets | comparisons | select(.target == "sweep") | del(.verdict)]
+    | group_by([.operation, .bytes]) | map(against_faster_peer);
+
+def sweep_table:
+    "Every other collective and size, as the ratio to the faster peer; bold is below 1:", "",
+    (["Size"] + (map(.operation) | unique) | heading),
+    ((map(.operation) | unique) as $operations
+     | group_by(.bytes)[]
+     | INDEX(.operation) as $row
+     | [.[0].bytes | size]
+       + [$row[$operations[]].ratio.p50
+          | if . == null then "" elif . < 1 then "**\(fixed(2))**" else fixed(2) end]
+     | line);
+
+def sweep_lines($target):
+    (min_by(.ratio.p50)
+     | speed_line("\($target.title): the worst, \(.operation) of \(.bytes | size)"; $target)),
+    ((map(select(.ratio.p50 < $target.required)) | length) as $missed
+     | [
+           "\($target.title): geometric mean of \(length)", "", "", "", "",
+           (map(.ratio.p50 | log) | add / length | exp | fixed(2)) + "×", "", "", "",
+           "\($missed) missed"
+       ] | line);
+
+def speed_table:
+    (["What", "Faster peer", "Peer", "plait", "Floor", "Ratio", "Spread", "Required", "Goal",
+      "Verdict"] | heading),
+    (.[0].targets.targets[] as $target
+     | if $target.name == "sweep" then sweep | sweep_lines($target)
+       else
+           [.[].targets | comparisons | select(.target == $target.name)]
+           | against_faster_peer | speed_line($target.title; $target)
+       end),
+    ([.[].crowded | comparisons | del(.floor)] | group_by(.bytes)[] | against_faster_peer
+     | speed_line("Allreduce, \(.bytes | size), 8 ranks on 2 cores"; {required: 1, goal: 2})),
+    (map(start_comparison) | against_faster_peer
+     | speed_line("Start, barrier and exit, 32 ranks"; {required: 3, goal: 10}));
+
+def cost_line($title; $places; $unit; $required; $goal):
+    [
+        $title, fixed($places) + $unit, "\($required)\($unit)",
+        (if $goal then "\($goal)\($unit)" else "" end),
+        (if $goal and . <= $goal then "goal" elif . <= $required then "met" else "missed" end)
+    ] | line;
+
+def cost_table:
+    (["What", "plait", "Required", "Goal", "Verdict"] | heading),
+    (.peer_bytes | cost_line("Memory per idle peer"; 0; " B"; 256; 64)),
+    (.rank_bytes / 1048576 | cost_line("Memory per rank, at 32 ranks"; 1; " MiB"; 16; 4)),
+    (.waiting_fraction * 100 | cost_line("CPU used by a rank that waits"; 2; "%"; 1; null));
+
+def preamble:
+    (map(.targets | peer_name) | join(" and ")) as $peers
+    | .[0].targets
+    | "plait \(.libraries.plait.version) against \($peers), on \(.machine.cores) cores of "
+      + "\(.machine.processor // .machine.architecture).";
+
+preamble, "", (sweep | select(length > 0) | sweep_table, ""), speed_table, "", ($footprint[0] | cost_table)

@@ -1,0 +1,178 @@
+#include "record.h"
+
+#include "machine.h"
+
+#include <plait/plait.h>
+
+static void put(json_t *object, const char *key, json_t *value)
+{
+    /* Jansson makes no value of NaN, of a NULL string or of bytes that are not UTF-8. */
+    if (json_object_set_new(object, key, value ? value : json_null()) != 0)
+        quit(EXIT_FAILURE, "out of memory for the JSON record");
+}
+
+static void append(json_t *array, json_t *value)
+{
+    if (json_array_append_new(array, value ? value : json_null()) != 0)
+        quit(EXIT_FAILURE, "out of memory for the JSON record");
+}
+
+static json_t *whole(uint64_t value)
+{
+    return json_integer((json_int_t)value);
+}
+
+static json_t *time_now(void)
+{
+    time_t now = time(NULL);
+    struct tm utc;
+    char text[32];
+
+    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
+    return json_string(text);
+}
+
+static json_t *describe_arguments(char **arguments)
+{
+    json_t *array = json_array();
+
+    for (; *arguments; arguments++)
+        append(array, json_string(*arguments));
+    return array;
+}
+
+static json_t *describe_job(const struct job *job)
+{
+    json_t *object = json_object();
+    json_t *placement = json_array();
+
+    for (int rank = 0; rank < job->ranks; rank++) {
+        json_t *place = json_object();
+
+        put(place, "host", json_string(plait_group_host(job->group, rank)));
+        put(place, "processors", machine_describe_processors(&job->affinities[rank]));
+        append(placement, place);
+    }
+    put(object, "ranks", json_integer(job->ranks));
+    put(object, "hosts", json_integer(job->hosts));
+    put(object, "crowded", json_boolean(job->crowded));
+    put(object, "synchronization", json_string(job->board ? "neutral" : "barrier"));
+    put(object, "placement", placement);
+    return object;
+}
+
+json_t *record_begin(const struct job *job, char **arguments)
+{
+    json_t *record = json_object();
+    json_t *libraries = json_object();
+
+    for (unsigned side = 0; side < job->sides; side++)
+        put(libraries, job->libraries[side]->name,
+            job->libraries[side]->describe(job->libraries[side]));
+    put(record, "format", json_string("plait-bench"));
+    put(record, "format_version", json_integer(FORMAT_VERSION));
+    put(record, "started", time_now());
+    put(record, "arguments", describe_arguments(arguments));
+    put(record, "machine", machine_describe());
+    put(record, "job", describe_job(job));
+    put(record, "libraries", libraries);
+    put(record, "results", json_array());
+    put(record, "targets", json_array());
+    return record;
+}
+
+static json_t *describe_summary(const struct summary *summary)
+{
+    json_t *object = json_object();
+
+    put(object, "min", json_real(summary->min));
+    put(object, "p25", json_real(summary->p25));
+    put(object, "p50", json_real(summary->p50));
+    put(object, "p75", json_real(summary->p75));
+    put(object, "p90", json_real(summary->p90));
+    put(object, "p99", json_real(summary->p99));
+    put(object, "max", json_real(summary->max));
+    put(object, "mean", json_real(summary->mean));
+    return object;
+}
+
+static json_t *describe_side(const struct job *job, const struct result *result, enum side side)
+{
+    json_t *object = json_object();
+
+    put(object, "memory",
+        json_string(memory_name(side == PLAIT ? result->row.memory : MEMORY_MALLOC)));
+    put(object, "algorithm", side == PLAIT ? json_string(result->algorithm) : NULL);
+    put(object, "seconds", describe_summary(&result->seconds[side]));
+    put(object, "algbw_bytes_per_second", json_real(result_algorithm_bandwidth(result, side)));
+    put(object, "busbw_bytes_per_second",
+        json_real(result_bus_bandwidth(result, side, job->ranks)));
+    put(object, "wrong", whole(result->wrong[side]));
+    return object;
+}
+
+static json_t *describe_row(const struct row *row)
+{
+    const struct operation *operation = row->operation;
+    json_t *object = json_object();
+
+    put(object, "operation", json_string(operation->name));
+    put(object, "bytes", whole(row->bytes));
+    put(object, "count", whole(row->count));
+    put(object, "type", row->bytes ? json_string(plait_dtype_name(row->dtype)) : NULL);
+    put(object, "op", operation->reduces ? json_string(plait_op_name(row->op)) : NULL);
+    put(object, "root", operation->rooted ? json_integer(ROOT) : NULL);
+    put(object, "window", operation->windowed ? whole(row->window) : NULL);
+    return object;
+}
+
+static json_t *describe_schedule(const struct schedule *schedule)
+{
+    json_t *object = json_object();
+
+    put(object, "rounds", whole(schedule->rounds));
+    put(object, "samples_per_round", whole(schedule->samples));
+    put(object, "iterations_per_sample", whole(schedule->iterations));
+    return object;
+}
+
+void record_result(json_t *record, const struct job *job, const struct result *result,
+                   const struct target *target)
+{
+    json_t *object = describe_row(&result->row);
+    json_t *libraries = json_object();
+    json_t *floors = json_object();
+
+    for (unsigned side = 0; side < job->sides; side++)
+        put(libraries, job->libraries[side]->name, describe_side(job, result, side));
+    put(floors, "cache_line_seconds", json_real(result->line_seconds));
+    put(floors, "memcpy_seconds", json_real(result->memcpy_seconds));
+    put(object, "target", target ? json_string(target->name) : NULL);
+    put(object, "sampling", describe_schedule(&result->schedule));
+    put(object, "libraries", libraries);
+    put(object, "ratio", job->sides > 1 ? describe_summary(&result->ratio) : NULL);
+    put(object, "floors", floors);
+    append(json_object_get(record, "results"), object);
+}
+
+void record_outcome(json_t *record, const struct outcome *outcome)
+{
+    json_t *object = json_object();
+
+    put(object, "name", json_string(outcome->target->name));
+    put(object, "title", json_string(outcome->target->title));
+    put(object, "required", json_real(outcome->target->required));
+    put(object, "goal", json_real(outcome->target->goal));
+    put(object, "rows", whole(outcome->rows));
+    put(object, "rows_missed", whole(outcome->rows_missed));
+    put(object, "worst_ratio", json_real(outcome->worst.ratio.p50));
+    put(object, "geometric_mean_ratio", json_real(outcome_geometric_mean(outcome)));
+    put(object, "verdict", json_string(verdict_name(outcome_verdict(outcome))));
+    append(json_object_get(record, "targets"), object);
+}
+
+bool record_write(const json_t *record, FILE *file)
+{
+    return json_dumpf(record, file, JSON_INDENT(2) | JSON_REAL_PRECISION(6)) == 0 &&
+           fputc('\n', file) != EOF && fflush(file) == 0;
+}

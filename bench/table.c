@@ -1,0 +1,153 @@
+#include "table.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+static const char *text_at(json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "unknown";
+}
+
+static long long number_at(json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+void table_print_preamble(json_t *record)
+{
+    json_t *machine = json_object_get(record, "machine");
+    json_t *job = json_object_get(record, "job");
+    json_t *libraries = json_object_get(record, "libraries");
+    json_t *plait = json_object_get(libraries, "plait");
+    json_t *mpi = json_object_get(libraries, "mpi");
+
+    printf("# plait %s (%s)", text_at(plait, "version"), text_at(plait, "simd"));
+    if (mpi)
+        printf(" against %s", text_at(mpi, "version"));
+    printf("\n# ranks: %lld, hosts: %lld; rank 0's host: %s, %lld cores\n", number_at(job, "ranks"),
+           number_at(job, "hosts"), text_at(machine, "processor"), number_at(machine, "cores"));
+    if (json_is_true(json_object_get(job, "crowded")))
+        puts("# There are more ranks than processors.");
+    puts("# Times are the slowest rank's. A sample is one transfer from 4 KiB, and below that the "
+         "mean of a batch.");
+    if (mpi)
+        puts("# The ratio is MPI's time over plait's: the median of the rounds, and their "
+             "quartiles.");
+}
+
+/* Four digits or more, and a dash for what was not measured. */
+static void print_microseconds(double seconds)
+{
+    double value = seconds * 1e6;
+    int decimals = 3 - (value >= 10) - (value >= 100) - (value >= 1000);
+
+    if (isnan(seconds))
+        printf(" %10s", "-");
+    else
+        printf(" %10.*f", decimals, value);
+}
+
+static void print_ratio(const struct summary *ratio)
+{
+    char spread[64];
+
+    snprintf(spread, sizeof spread, "%.2f-%.2f", ratio->p25, ratio->p75);
+    printf(" %6.2f %11s", ratio->p50, spread);
+}
+
+static void print_floors(const struct result *result)
+{
+    print_microseconds(result->line_seconds);
+    print_microseconds(result->memcpy_seconds);
+}
+
+static void end_line(void)
+{
+    putchar('\n');
+    fflush(stdout);
+}
+
+void table_print_heading(const struct job *job, const struct row *row)
+{
+    printf("\n# %s", row->operation->name);
+    if (row->bytes)
+        printf(", %s memory", memory_name(row->memory));
+    printf("\n# %9s %10s %8s %4s %10s %10s %10s %11s %11s %6s", "size(B)", "count", "type", "op",
+           "time(us)", "p90(us)", "p99(us)", "algbw(GB/s)", "busbw(GB/s)", "wrong");
+    if (row->operation->windowed)
+        printf(" %6s %8s", "window", "Mmsg/s");
+    if (job->sides > 1)
+        printf(" %10s %6s %11s %10s %10s", "mpi(us)", "ratio", "spread", "line(us)", "memcpy(us)");
+    if (!row->operation->paired)
+        printf("  algorithm");
+    end_line();
+}
+
+void table_print_result(const struct job *job, const struct result *result)
+{
+    const struct row *row = &result->row;
+    const struct summary *seconds = &result->seconds[PLAIT];
+    double messages = row->operation->id == BIBANDWIDTH ? 2 : 1;
+
+    printf("%11zu %10zu %8s %4s", row->bytes, row->count,
+           row->bytes ? plait_dtype_name(row->dtype) : "-",
+           row->operation->reduces ? plait_op_name(row->op) : "-");
+    print_microseconds(seconds->p50);
+    print_microseconds(seconds->p90);
+    print_microseconds(seconds->p99);
+    printf(" %11.2f %11.2f %6" PRIu64, result_algorithm_bandwidth(result, PLAIT) / 1e9,
+           result_bus_bandwidth(result, PLAIT, job->ranks) / 1e9,
+           result->wrong[PLAIT] + result->wrong[PEER]);
+    if (row->operation->windowed)
+        printf(" %6u %8.3f", row->window, messages / seconds->p50 / 1e6);
+    if (job->sides > 1) {
+        print_microseconds(result->seconds[PEER].p50);
+        print_ratio(&result->ratio);
+        print_floors(result);
+    }
+    if (!row->operation->paired)
+        printf("  %s", result->algorithm ? result->algorithm : "-");
+    end_line();
+}
+
+void table_print_targets_heading(void)
+{
+    printf("\n# %-28s %10s %10s %6s %11s %10s %10s %8s %5s %6s  %s", "target", "mpi(us)",
+           "plait(us)", "ratio", "spread", "line(us)", "memcpy(us)", "required", "goal", "wrong",
+           "verdict");
+    end_line();
+}
+
+static void print_judged(const char *name, const struct outcome *outcome)
+{
+    printf("%-30s", name);
+    print_microseconds(outcome->worst.seconds[PEER].p50);
+    print_microseconds(outcome->worst.seconds[PLAIT].p50);
+    print_ratio(&outcome->worst.ratio);
+    print_floors(&outcome->worst);
+    printf(" %8.2f %5.2f %6" PRIu64 "  %s", outcome->target->required, outcome->target->goal,
+           outcome->wrong, verdict_name(outcome_verdict(outcome)));
+    end_line();
+}
+
+void table_print_swept(const struct target *target, const struct result *result)
+{
+    struct outcome alone = {.target = target};
+    char name[64];
+
+    outcome_add(&alone, result);
+    snprintf(name, sizeof name, "  %s/%zu", result->row.operation->name, result->row.bytes);
+    print_judged(name, &alone);
+}
+
+void table_print_outcome(const struct outcome *outcome)
+{
+    print_judged(outcome->target->name, outcome);
+    if (outcome->rows > 1)
+        printf("# %s: the worst is %s of %zu bytes; %zu of %zu rows missed; geometric mean %.2f\n",
+               outcome->target->name, outcome->worst.row.operation->name, outcome->worst.row.bytes,
+               outcome->rows_missed, outcome->rows, outcome_geometric_mean(outcome));
+}
