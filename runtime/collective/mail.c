@@ -69,6 +69,18 @@ void mail_audit(plait_group *group, int rank)
 
 /* Audits */
 
+/* We may have finished the disputed collective, having only sent; the other member is stuck in it,
+ * so the failure must reach back to there. */
+static void revoke_from(plait_group *group, uint64_t number)
+{
+    if (number >= group->series.failure.from)
+        return;
+    group->series.failure.from = number;
+    if (group->series.board != NULL)
+        board_announce_failure(group);
+    mail_revoke(group);
+}
+
 static void compare_records(plait_group *group, int rank, const struct record *theirs)
 {
     const struct record *mine = &group->series.record;
@@ -80,11 +92,14 @@ static void compare_records(plait_group *group, int rank, const struct record *t
         struct signature other = theirs->recent[number % RECENT_SIGNATURES];
         if (!signatures_match(own, other)) {
             collective_fail_mismatch(group, rank, own, other, number <= group->series.finished);
+            revoke_from(group, number);
             return;
         }
     }
-    if (mine->started == theirs->started && mine->history != theirs->history)
+    if (mine->started == theirs->started && mine->history != theirs->history) {
         collective_fail_mismatch(group, rank, mine->recent[0], mine->recent[0], true);
+        revoke_from(group, mine->started);
+    }
 }
 
 static void answer_for_departed(plait_world *world, const struct departed *departed,
