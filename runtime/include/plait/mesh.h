@@ -64,8 +64,7 @@ PLAIT_API plait_status plait_mesh_size_along(const plait_mesh *mesh, const char 
 PLAIT_API plait_status plait_mesh_coordinates(const plait_mesh *mesh, int index, int *coordinates);
 PLAIT_API plait_status plait_mesh_index_at(const plait_mesh *mesh, const int *coordinates,
                                            int *index);
-/* Its rank in the group that plait_mesh_create was given; PLAIT_NO_RANK if there is no such member.
- */
+/* Its rank in the group that plait_mesh_create was given; PLAIT_NO_RANK for an outside index. */
 PLAIT_API int plait_mesh_parent_rank(const plait_mesh *mesh, int index);
 
 /* Whether every process of `part` is in `whole`, however the two were made from their world. */
@@ -75,7 +74,7 @@ PLAIT_API plait_status plait_mesh_is_subset(const plait_mesh *part, const plait_
 /* Writes a table of who is where: each member's coordinates, world rank and host. */
 PLAIT_API plait_status plait_mesh_print(const plait_mesh *mesh, FILE *stream);
 
-/* The caller. One that is no member has the index PLAIT_NO_RANK, and else gets PLAIT_ERR_RANGE. */
+/* The caller. If it is no member, its index is PLAIT_NO_RANK and the rest give PLAIT_ERR_RANGE. */
 
 PLAIT_API int plait_mesh_index(const plait_mesh *mesh);
 
