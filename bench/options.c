@@ -271,7 +271,7 @@ static void check_operation(const struct options *options, const struct operatio
                    options->sizes[i]);
 }
 
-void options_parse(int argc, char **argv, struct options *options)
+static void parse(int argc, char **argv, struct options *options)
 {
     bool shapes_rows = false;
     int option;
@@ -293,4 +293,14 @@ void options_parse(int argc, char **argv, struct options *options)
     for (size_t i = 0; i < OPERATION_COUNT && !options->targets; i++)
         if (options->chosen >> i & 1)
             check_operation(options, &operations[i]);
+}
+
+void options_parse(int argc, char *const *argv, struct options *options)
+{
+    /* getopt reorders the words, and the record should have them as they were given. */
+    char **words = allocate((size_t)argc + 1, sizeof *words);
+
+    memcpy(words, argv, (size_t)argc * sizeof *words);
+    parse(argc, words, options);
+    free(words);
 }

@@ -23,6 +23,6 @@ struct options {
 };
 
 /* Exits after --help, and with EXIT_USAGE on anything that it cannot accept. */
-void options_parse(int argc, char **argv, struct options *options);
+void options_parse(int argc, char *const *argv, struct options *options);
 
 #endif
