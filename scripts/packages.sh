@@ -16,12 +16,14 @@ NEEDS='
     test       libcmocka-dev    library   cmocka
     test       g++              command   g++
     test       procps           command   pkill
+    test       jq               command   jq
     lint       clang            command   clang
     lint       clang-format     command   clang-format
     lint       clang-tidy       command   clang-tidy
     lint       shellcheck       command   shellcheck
     mpi        libopenmpi-dev   library   ompi-c
     mpi        openmpi-bin      command   ompi_info
+    mpi        jq               command   jq
     launchers  mpich            command   mpiexec.hydra
     launchers  slurmctld        command   slurmctld
     launchers  slurmd           command   slurmd
