@@ -1,0 +1,18 @@
+BENCH_TEST_CPPFLAGS = $(AM_CPPFLAGS) $(BENCH_CPPFLAGS) -I$(srcdir)/bench
+
+check_PROGRAMS += %D%/arithmetic
+TESTS += %D%/arithmetic
+%C%_arithmetic_CPPFLAGS = $(BENCH_TEST_CPPFLAGS)
+%C%_arithmetic_LDADD = $(BENCH_LIBS) $(CMOCKA_LIBS)
+
+# The benchmark itself, over a plait that misbehaves.
+check_PROGRAMS += %D%/faulty
+%C%_faulty_CPPFLAGS = $(BENCH_TEST_CPPFLAGS)
+%C%_faulty_LDADD = $(BENCH_LIBS)
+%C%_faulty_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=library_open_plait
+
+bench_quick = %D%/against-mpi.sh %D%/arguments.sh %D%/json.sh %D%/table.sh %D%/wrong-data.sh
+bench_slow = %D%/every-reduction.sh %D%/paired.sh
+TESTS += $(bench_quick)
+SLOW_TESTS += $(bench_slow)
+EXTRA_DIST += $(bench_quick) $(bench_slow) %D%/lib.sh %D%/format-1.json

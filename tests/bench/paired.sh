@@ -1,0 +1,23 @@
+#!/bin/bash
+# bench/paired.sh measures every target and ends with its tables, whatever the verdicts.
+. "$TEST_SOURCE/tests/bench/lib.sh"
+need_mpi
+need jq lscpu taskset
+(($(lscpu --parse=core | grep -v '^#' | sort -u | wc -l) > 1 && $(nproc) > 1)) ||
+    skip "the benchmark needs two cores"
+
+# A stand-in for the build folder, so that the records land in the scratch folder.
+mkdir -p build/bench
+ln -s "$TEST_BUILD"/{plait,plait-bench-mpi,.libs} build
+ln -s "$TEST_BUILD/bench/paired" build/bench
+
+expect_success "$TEST_SOURCE/bench/paired.sh" build --time 1ms
+verdict='\| (goal|met|met-by-floor|missed) \|$'
+expect_equal "$(grep -Ec "$verdict" stdout)" 17
+expect_match stdout "^\| Send, 8 B, one way \| Open MPI .*\| 1.25× \| 1.6× $verdict"
+expect_match stdout "^\| Start, barrier and exit, 32 ranks .* $verdict"
+expect_match stdout '^\| Every other collective and size: geometric mean of 357 \|'
+expect_match stdout '^\| 64 MiB( \| [0-9.*]+){15} \|$'
+
+SECOND_MPI=/no/such/prefix expect_failure "$TEST_SOURCE/bench/paired.sh" build
+expect_match stderr 'SECOND_MPI is /no/such/prefix, which has no bin/mpirun'
