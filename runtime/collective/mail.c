@@ -3,6 +3,7 @@
  * A revocation floods the group. An audit goes to a member that we have waited for too long:
  * members that disagree use different contexts, so their messages never meet, and only comparing
  * records shows why. */
+#include "collective/network/letters.h"
 #include "collective/node/board.h"
 #include "group/group.h"
 
@@ -100,6 +101,12 @@ static void compare_records(plait_group *group, int rank, const struct record *t
         collective_fail_mismatch(group, rank, mine->recent[0], mine->recent[0], true);
         revoke_from(group, mine->started);
     }
+    /* A member that only sends can run so far ahead that the records no longer overlap. Then the
+     * one behind, told of that, looks to its letters. */
+    if (theirs->started >= mine->started + RECENT_SIGNATURES)
+        letters_call_in(group, rank);
+    else if (mine->started >= theirs->started + RECENT_SIGNATURES)
+        mail_audit(group, rank);
 }
 
 static void answer_for_departed(plait_world *world, const struct departed *departed,

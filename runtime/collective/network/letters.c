@@ -12,6 +12,7 @@ struct letter {
     int rank;
     bool is_receive;
     bool is_audited;
+    bool is_called_in;
     size_t bytes;
     plait_envelope envelope;
 };
@@ -23,6 +24,17 @@ struct letters {
     bool recalled;
     struct letter all[MOST_LETTERS];
 };
+
+static void fail_passed_over(plait_group *group, int rank)
+{
+    const struct record *record = &group->series.record;
+    char text[SIGNATURE_TEXT_BYTES];
+    signature_describe(record->recent[record->started % RECENT_SIGNATURES], text);
+    collective_fail(group, PLAIT_ERR_MISMATCH,
+                    "rank %d called %s, but rank %d called something else, then or earlier, and is "
+                    "now too far ahead to say what",
+                    group->world->rank, text, group_world_rank(group, rank));
+}
 
 static void on_complete(void *context, plait_status status, const char *message)
 {
@@ -37,6 +49,8 @@ static void on_complete(void *context, plait_status status, const char *message)
     bool has_arrived = letter->is_receive && (status == PLAIT_OK || status == PLAIT_ERR_TRUNCATED);
     if (has_arrived && letter->envelope.bytes != letter->bytes)
         collective_fail_share(group, letter->rank, letter->envelope.bytes, letter->bytes);
+    else if (status == PLAIT_ERR_CANCELED && letter->is_called_in)
+        fail_passed_over(group, letter->rank);
     else if (status == PLAIT_ERR_PEER &&
              plait_endpoint_state(group_endpoint(group, letter->rank)) >= PLAIT_PEER_LEFT)
         collective_fail_peer(group, group_endpoint(group, letter->rank));
@@ -136,6 +150,18 @@ void letters_audit(plait_group *group, bool sleeping)
         if (letter->request != NULL && !letter->is_audited)
             mail_audit(group, letter->rank);
         letter->is_audited = true;
+    }
+}
+
+void letters_call_in(plait_group *group, int rank)
+{
+    struct letters *letters = group->series.letters;
+    for (unsigned i = 0; letters != NULL && i < letters->posted; i++) {
+        struct letter *letter = &letters->all[i];
+        if (letter->request != NULL && letter->rank == rank) {
+            letter->is_called_in = true;
+            plait_cancel(letter->request);
+        }
     }
 }
 

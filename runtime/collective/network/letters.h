@@ -33,6 +33,10 @@ int letters_awaited(const plait_group *group);
 /* Sends our record to the members that we have waited for too long. */
 void letters_audit(plait_group *group, bool sleeping);
 
+/* This member has finished the running collective, and word of that came after all that it sent.
+ * So a letter to or from it that has not matched by now never will, which is a mismatch. */
+void letters_call_in(plait_group *group, int rank);
+
 /* The step of an algorithm that goes in rounds. `round` posts the next one's letters, counting
  * `phase` from 0, or returns false if the collective is complete. */
 enum step letters_step(struct collective *collective, bool (*round)(struct collective *collective));

@@ -3,5 +3,6 @@
 . "$TEST_SOURCE/tests/runtime/collective/lib.sh"
 
 for hosts in 1 2; do
-    conform -n 5 --hosts "$hosts" -- refusals:1,4 mismatch:2s,5 timeout:4 cancel:5 cancel_race:2s,4
+    conform -n 5 --hosts "$hosts" -- refusals:1,4 mismatch:2s,5 mismatch_long_ago:2s,5 \
+        timeout:4 cancel:5 cancel_race:2s,4
 done
