@@ -49,7 +49,7 @@ static void report_not_started(struct outcome outcome, const char *program)
     if (outcome.code == ENOENT && !strchr(program, '/') && access(program, X_OK) == 0)
         complain("cannot run '%s', which is not on PATH; did you mean './%s'?", program, program);
     else
-        complain("cannot run '%s' as rank %d: %s", program, outcome.rank, strerror(outcome.code));
+        complain("cannot run '%s': %s", program, strerror(outcome.code));
 }
 
 /* "rank 3 (./solver on host1)" */

@@ -80,9 +80,9 @@ expect_end 'plait: rank 0 (sh) exited with status 4'
 
 echo '== a program cannot start'
 expect_status 127 plait run -k -n 1 sleep 600 : -n 3 ./absent
-expect_end "plait: cannot run './absent' as rank 1: No such file or directory"
+expect_end "plait: cannot run './absent': No such file or directory"
 expect_status 126 plait run -n 1 ./family
-expect_end "plait: cannot run './family' as rank 0: Permission denied"
+expect_end "plait: cannot run './family': Permission denied"
 install -m 755 family only-here
 expect_status 127 plait run -n 1 only-here
 expect_end "plait: cannot run 'only-here', which is not on PATH; did you mean './only-here'?"
@@ -105,9 +105,9 @@ expect_status 5 plait run --keep-going -n 1 sh -c 'echo $$ >>pids; exit 5' : \
 expect_equal "$(cat stdout)" finished
 expect_end $'plait: rank 0 (sh) exited with status 5\nplait: rank 1 (sh) exited with status 6'
 
-expect_status 5 plait run --keep-going -n 1 sh -c 'echo $$ >>pids; exit 5' : \
-    -n 1 sh after 1 "$outlive; sleep 0.1; kill -KILL \$\$"
-: >pids
+expect_status 5 plait run --keep-going -n 1 sh -c 'exit 5' : \
+    -n 1 sh -c 'until grep -q "status 5" stderr; do sleep 0.01; done; kill -KILL $$'
+expect_match stderr '^plait: rank 1 .* signal 9'
 
 echo '== Ctrl-C reaches the command alone'
 start plait run -n 2 sh -c 'trap "echo interrupted >&2" INT; . ./family'
