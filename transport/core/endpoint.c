@@ -120,6 +120,8 @@ void endpoint_connected(plait_endpoint *endpoint)
     endpoint->credit = CREDIT_WINDOW;
     plait_log(endpoint->worker, PLAIT_LOG_DEBUG, "connected to %s over %s", endpoint->name,
               endpoint->link->backend->ops->name);
+    if (endpoint->owes_wake)
+        plait_endpoint_wake(endpoint);
     outbox_resume(endpoint);
 }
 
@@ -311,7 +313,8 @@ void *plait_endpoint_map(plait_endpoint *endpoint, uint64_t offset, size_t bytes
 
 void plait_endpoint_wake(plait_endpoint *endpoint)
 {
-    /* Connecting wakes the peer too. */
-    if (plait_endpoint_connect(endpoint) == PLAIT_PEER_CONNECTED)
+    /* Connecting wakes the peer too, but it may have answered already and gone back to sleep. */
+    endpoint->owes_wake = plait_endpoint_connect(endpoint) == PLAIT_PEER_CONNECTING;
+    if (endpoint->state == PLAIT_PEER_CONNECTED)
         endpoint->link->backend->ops->wake(endpoint->link);
 }

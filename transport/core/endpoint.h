@@ -31,6 +31,7 @@ struct plait_endpoint {
     size_t parked_bytes;
     bool closed;
     bool read_refused;
+    bool owes_wake; /* asked for while it was connecting */
     struct assembly assembly;
 
     struct list in_backlog;
