@@ -93,6 +93,18 @@ void test_running_ahead(struct team *team)
     run_ahead(team, GATHER, 8 * KIB, 8 * KIB);
 }
 
+static void reduce_beyond_4_gib(struct team *team, unsigned char *data, size_t bytes)
+{
+    /* Rank 0 has the XOR of two patterns and rank 1 still has the first, which leaves the second.
+     */
+    for (size_t at = 0; team->rank == 0 && at < bytes; at += 8) {
+        uint64_t word = pattern_value(1, at / 8, 0) ^ pattern_value(0, at / 8, 1);
+        memcpy(data + at, &word, bytes - at < 8 ? bytes - at : 8);
+    }
+    CHECK_OK(plait_allreduce(team->group, data, data, bytes, PLAIT_UINT8, PLAIT_BXOR, NULL));
+    CHECK_PATTERN(data, bytes, 0, 1);
+}
+
 void test_beyond_4_gib(struct team *team)
 {
     const size_t bytes = ((size_t)4 << 30) + 3 * MIB + 5;
@@ -106,14 +118,7 @@ void test_beyond_4_gib(struct team *team)
         pattern_fill(data, bytes, 1, 0);
     CHECK_OK(plait_broadcast(team->group, data, bytes, PLAIT_UINT8, 1, NULL));
     CHECK_PATTERN(data, bytes, 1, 0);
-
-    /* Rank 0 has the XOR of two patterns and rank 1 still has the first, which leaves the second.
-     */
-    for (size_t at = 0; team->rank == 0 && at < bytes; at += 8) {
-        uint64_t word = pattern_value(1, at / 8, 0) ^ pattern_value(0, at / 8, 1);
-        memcpy(data + at, &word, bytes - at < 8 ? bytes - at : 8);
-    }
-    CHECK_OK(plait_allreduce(team->group, data, data, bytes, PLAIT_UINT8, PLAIT_BXOR, NULL));
-    CHECK_PATTERN(data, bytes, 0, 1);
+    if (team_on_one_host(team)) /* messages would need as much again to work in */
+        reduce_beyond_4_gib(team, data, bytes);
     free(data);
 }
