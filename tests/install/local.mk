@@ -1,5 +1,8 @@
-TESTS += %D%/dev.sh %D%/headers.sh
+TESTS += %D%/dev.sh %D%/exports.sh %D%/headers.sh
 SLOW_TESTS += %D%/transport-only.sh
+if RUNTIME
+TESTS += %D%/prefix.sh
+endif
 
 # Installing relinks libplait, which takes it away for a moment. So that happens once the test
 # programs are linked and before any test runs.
@@ -15,7 +18,11 @@ clean-local:
 	rm -rf %D%/stage
 
 EXTRA_DIST += \
+	%D%/core-api.c \
 	%D%/dev.sh \
+	%D%/exports.sh \
 	%D%/headers.sh \
 	%D%/lib.sh \
-	%D%/transport-only.sh
+	%D%/prefix.sh \
+	%D%/transport-only.sh \
+	%D%/user.cpp

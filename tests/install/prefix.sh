@@ -1,0 +1,30 @@
+#!/bin/bash
+# An installation works after it was moved: C and C++ programs build with pkg-config's flags alone,
+# and they and the command run with no help from the environment or the build tree.
+. "$TEST_SOURCE/tests/install/lib.sh"
+
+need "${CXX%% *}"
+move_installation
+plait=$(installed plait)
+
+compile_with plait c -o core-api "$TEST_SOURCE/tests/install/core-api.c"
+compile_with plait c++ -o user "$TEST_SOURCE/tests/install/user.cpp"
+
+for file in core-api user "$(installed libplait.so)" "$(installed plait-bench)"; do
+    expect_libraries_from_root "$file"
+done
+find root -type f -executable ! -name '*.la' -exec readelf --dynamic {} + >dynamic-sections
+! grep -F "$TEST_BUILD" dynamic-sections || fail "an installed file refers to the build tree"
+
+expect_success ./core-api
+expect_match stdout '^1 ranks, whose numbers sum to 0$'
+expect_success "$plait" run -n 3 ./core-api
+expect_match stdout '^3 ranks, whose numbers sum to 3$'
+expect_success "$plait" run -n 2 ./user
+
+expect_success "$plait" info
+grep -qF "$("$PKG_CONFIG" --modversion plait)" stdout || fail "plait info shows another version"
+
+# The command finds the benchmark program that was installed with it.
+expect_success "$plait" bench --help
+expect_match stdout latency
