@@ -43,8 +43,10 @@ descriptors=$(ls /proc/self/fd 9</dev/null)
 expect_success plait run -n 6 "$probe" : -n 1 sh -c 'ls /proc/self/fd >fds; exec "$0"' "$probe" \
     9</dev/null
 expect_equal "$(cat fds)" "$descriptors"
-expect_success plait run -n 1 grep -E '^Sig(Blk|Ign)' /proc/self/status
-expect_equal "$(cat stdout)" "$(grep -E '^Sig(Blk|Ign)' /proc/self/status)"
+# The low signals only: glibc keeps 32 and 33 for itself, and make leaves them ignored.
+signal_masks=(sed -En 's/^(SigBlk|SigIgn):\t.{9}/\1 /p' /proc/self/status)
+expect_success plait run -n 1 "${signal_masks[@]}"
+expect_equal "$(cat stdout)" "$("${signal_masks[@]}")"
 expect_success bash -c 'ulimit -Sn 40 && plait run -n 20 --label sh -c "ulimit -n"'
 (($(awk 'END {print $NF}' stdout) > 60)) || fail 'the descriptor limit was not raised'
 
