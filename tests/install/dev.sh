@@ -47,9 +47,9 @@ if grep -qsx ID=debian /etc/os-release; then
 fi
 
 # With every tool in place, a suite's results decide the last line and the exit status.
-for tool in gcc g++ autoreconf automake libtoolize pkg-config pkill; do
-    stand_in $tool true
-done
+while read -r tool; do
+    stand_in "$tool" true
+done < <(awk 'NF == 4 && $3 == "command" { print $4 }' checkout/scripts/packages.sh)
 cp bin/gcc checkout/configure
 touch checkout/Makefile.in
 
