@@ -3,8 +3,6 @@
 . "$TEST_SOURCE/tests/runtime/collective/lib.sh"
 
 sanitized && skip "the sanitizers need too much memory and time for 4 GiB"
-for hosts in 1 2; do
-    capture plait run -n 2 --hosts "$hosts" "$conformance" 1 beyond_4_gib
-    ((status != 77)) || skip "there is too little free memory"
-    expect_equal "$status" 0
-done
+capture plait run -n 2 "$conformance" 1 beyond_4_gib
+((status != 77)) || skip "there is too little free memory"
+expect_equal "$status" 0

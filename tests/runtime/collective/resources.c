@@ -4,6 +4,7 @@
 #include "support/pattern.h"
 
 #include <dirent.h>
+#include <sys/mman.h>
 
 /* A number from a file like /proc/meminfo, which counts in KiB. */
 static size_t bytes_in(const char *path, const char *key)
@@ -111,8 +112,10 @@ void test_beyond_4_gib(struct team *team)
     CHECK(team->size == 2);
     if (team_count(team, bytes_in("/proc/meminfo", "MemAvailable:") < 3 * bytes) > 0)
         check_skip("moving 4 GiB between two ranks needs 12 GiB of free memory");
-    unsigned char *data = malloc(bytes);
-    CHECK(data);
+    unsigned char *data =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(data != MAP_FAILED);
+    madvise(data, bytes, MADV_HUGEPAGE); /* or a million page faults take most of the time */
 
     if (team->rank == 1)
         pattern_fill(data, bytes, 1, 0);
@@ -120,5 +123,5 @@ void test_beyond_4_gib(struct team *team)
     CHECK_PATTERN(data, bytes, 1, 0);
     if (team_on_one_host(team)) /* messages would need as much again to work in */
         reduce_beyond_4_gib(team, data, bytes);
-    free(data);
+    CHECK(munmap(data, bytes) == 0);
 }
