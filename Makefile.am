@@ -4,7 +4,9 @@ ACLOCAL_AMFLAGS = -I m4
 PUBLIC_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/transport/include -I$(srcdir)/runtime/include
 AM_CPPFLAGS = $(PUBLIC_CPPFLAGS) -I$(srcdir)/tests $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread $(SANITIZER_FLAGS) $(WARNINGS)
-LIBRARY_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-plt -fno-semantic-interposition
+# A wide load of two narrow stores waits until every earlier store has left the core, which after a
+# send is a whole cache miss. So the compiler must not merge the fields of a message into vectors.
+LIBRARY_CFLAGS = $(AM_CFLAGS) -fno-tree-slp-vectorize -fvisibility=hidden -fno-plt -fno-semantic-interposition
 
 # A program links with the libraries and runs from the build tree, without a libtool wrapper.
 AM_LDFLAGS = -no-install
@@ -38,9 +40,10 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 pkgconfig_DATA =
 TESTS =
-EXTRA_DIST = .ci .clang-format .clang-tidy .shellcheckrc base dev docs scripts
+EXTRA_DIST = .ci .clang-format .clang-tidy .shellcheckrc dev docs scripts
 CLEANFILES = $(pkgconfig_DATA)
 
+include base/local.mk
 include transport/local.mk
 if RUNTIME
 include runtime/local.mk

@@ -52,15 +52,35 @@ static inline void acquire_fence(void)
 #endif
 }
 
-/* memcpy, without the call for the sizes that a word or two can move. */
+/* memcpy of a few words, with no call. No load is wider than a word: the caller has probably
+ * just stored the data, and a wider one would have to wait for that to leave the core. */
+static ALWAYS_INLINE void copy_short(void *to, const void *from, size_t bytes)
+{
+    char *out = to;
+    const char *in = from;
+    if (likely(bytes >= 8)) {
+        for (size_t done = 0; done + 8 < bytes; done += 8) {
+            memcpy(out + done, in + done, 8);
+            __asm__(""); /* or the loop becomes a call to memcpy */
+        }
+        memcpy(out + bytes - 8, in + bytes - 8, 8);
+    } else if (bytes >= 4) {
+        memcpy(out, in, 4);
+        memcpy(out + bytes - 4, in + bytes - 4, 4);
+    } else if (bytes > 0) {
+        out[0] = in[0];
+        out[bytes / 2] = in[bytes / 2];
+        out[bytes - 1] = in[bytes - 1];
+    }
+}
+
+/* memcpy, for lengths that are often short or 0, with pointers that may then be NULL. */
 static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t bytes)
 {
-    if (likely(bytes - 8 <= 8)) {
-        memcpy(to, from, 8);
-        memcpy((char *)to + bytes - 8, (const char *)from + bytes - 8, 8);
-    } else if (bytes > 0) {
+    if (likely(bytes <= 48))
+        copy_short(to, from, bytes);
+    else
         memcpy(to, from, bytes);
-    }
 }
 
 #endif

@@ -14,4 +14,4 @@ static enum step step(struct collective *collective)
     return copy_own_share(collective) ? STEP_DONE : STEP_WAITING;
 }
 
-const struct algorithm alone_algorithm = {"alone", cost, step, false};
+const struct algorithm alone_algorithm = {.name = "alone", .cost = cost, .step = step};

@@ -59,6 +59,7 @@ struct collective {
     enum step (*step)(struct collective *collective);
     unsigned phase; /* these two start at 0, and are the algorithm's */
     int cursor;
+    unsigned patience; /* how many more times a step may look again before it returns */
     int awaited_count;
     int awaited[MOST_AWAITED]; /* the members that the last step waited for */
 
@@ -85,12 +86,23 @@ struct algorithm {
     double (*cost)(const struct problem *problem);
     enum step (*step)(struct collective *collective);
     bool uses_board;
+    bool only_waits_for_notes; /* and so may be given patience */
 };
 
 static inline void collective_await(struct collective *collective, int rank)
 {
     if (collective->awaited_count < MOST_AWAITED)
         collective->awaited[collective->awaited_count++] = rank;
+}
+
+/* For a step that has nothing else to do: looking again at once beats going round the engine. */
+static ALWAYS_INLINE bool collective_is_patient(struct collective *collective)
+{
+    if (collective->patience == 0)
+        return false;
+    collective->patience--;
+    cpu_relax();
+    return true;
 }
 
 /* Checks that the collective may run, and runs or queues it as the options say. */

@@ -8,6 +8,8 @@
 /* More scratch than this is given back after each collective. */
 enum { SCRATCH_WORTH_KEEPING = 4 << 20 };
 
+enum { RUNS_PER_PROGRESS = 64 };
+
 #define collective_of(node) container_of(node, struct collective, in_series)
 #define group_of(node) container_of(node, plait_group, series.in_engine)
 
@@ -57,8 +59,10 @@ static ALWAYS_INLINE void start(struct collective *collective)
     plait_group *group = collective->group;
     struct series *series = &group->series;
     struct record *record = &series->record;
-    struct signature signature = collective->signature;
-    record->recent[++record->started % RECENT_SIGNATURES] = signature;
+    struct signature signature = {collective->signature.count, collective->signature.what};
+    struct signature *recent = &record->recent[++record->started % RECENT_SIGNATURES];
+    recent->count = signature.count;
+    recent->what = signature.what;
     record->history = (record->history >> 29 ^ record->history) * UINT64_C(0xbf58476d1ce4e5b9) +
                       (signature.count * UINT64_C(0x94d049bb133111eb) ^ signature.what) + 1;
 
@@ -69,6 +73,7 @@ static ALWAYS_INLINE void start(struct collective *collective)
     collective->phase = 0;
     collective->cursor = 0;
     collective->awaited_count = 0;
+    collective->patience = 0;
     if (unlikely(!list_is_empty(&group->world->engine.mail)))
         mail_deliver(group);
 }
@@ -258,15 +263,23 @@ static ALWAYS_INLINE bool run_at_once(struct collective *collective, bool blocks
     if (unlikely(collective->step == prepare ||
                  !(collective->algorithm->uses_board || group->size == 1)))
         return false;
+    /* Collectives that never wait would starve the messages, and look idle to the background
+     * thread. */
+    struct engine *engine = &group->world->engine;
+    if (unlikely(engine->quick_runs++ % RUNS_PER_PROGRESS == 0))
+        engine->patience = plait_worker_before_spinning(group->world->worker);
+    if (blocks && collective->algorithm->only_waits_for_notes)
+        collective->patience = engine->patience;
     enum step step = take_step(collective);
     if (step != STEP_DONE && blocks) {
-        for (unsigned polls = plait_worker_spin_allowance(group->world->worker);
+        for (unsigned polls = engine->patience;
              polls > 0 && step != STEP_DONE && series->failure.from == NO_FAILURE; polls--) {
             if (step == STEP_WAITING)
                 cpu_relax();
             step = take_step(collective);
         }
     }
+    collective->patience = 0;
     series->finished += step == STEP_DONE;
     return step == STEP_DONE;
 }

@@ -50,6 +50,8 @@ struct series {
 struct engine {
     struct list busy; /* series with a queue */
     struct list spare_collectives;
+    unsigned quick_runs;
+    unsigned patience; /* polls, before a blocking collective joins the queue */
     const struct kernels *kernels;
     uint64_t forced; /* a bit for each algorithm that the settings name */
     struct user_op *user_ops;

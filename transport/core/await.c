@@ -11,7 +11,7 @@ static COLD plait_status report_failure(const plait_request *request)
                       message != NULL ? message : plait_status_name(request->status));
 }
 
-static ALWAYS_INLINE plait_status release(plait_request *request)
+static inline plait_status release(plait_request *request)
 {
     plait_status status = likely(request->status == PLAIT_OK) ? PLAIT_OK : report_failure(request);
     request_give_back(request);
@@ -198,8 +198,9 @@ plait_status plait_wait_any(plait_request **requests, size_t count, size_t *inde
 }
 
 /* Releases from the last to the first, so that plait_last_error ends up with the first failure. */
-static plait_status release_all(plait_request **requests, size_t count, plait_status *statuses,
-                                plait_status (*release_one)(plait_request *request))
+static ALWAYS_INLINE plait_status release_all(plait_request **requests, size_t count,
+                                              plait_status *statuses,
+                                              plait_status (*release_one)(plait_request *request))
 {
     plait_status first = PLAIT_OK;
     for (size_t i = count; i-- > 0;) {
@@ -227,7 +228,7 @@ static plait_status await_all(plait_worker *worker, plait_request **requests, si
             status = refuse_wait(requests[i]);
     }
     if (status == PLAIT_OK)
-        status = release_all(requests, count, statuses, request_await);
+        status = release_all(requests, count, statuses, release);
     lock_leave(&worker->lock);
     return status;
 }

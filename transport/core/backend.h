@@ -19,6 +19,8 @@ struct packet {
 
 /* A payload up to this size is sent whole or not at all. */
 enum { PACKET_WHOLE_BYTES = 1000 };
+/* And one up to this size takes the shortest path. */
+enum { PACKET_SHORT_BYTES = 40 };
 
 /* Each backend's own state begins with these. */
 struct backend {
@@ -31,6 +33,7 @@ struct backend {
 struct link {
     struct backend *backend;
     plait_endpoint *endpoint;
+    uint32_t room; /* `post` will take at least this many packets */
 };
 
 enum presence {
@@ -60,6 +63,10 @@ struct backend_ops {
     /* Returns how much of the payload went with the packet, or -1 if there is no room yet. */
     ssize_t (*send)(struct link *link, const struct packet *packet, const void *payload,
                     size_t bytes);
+    /* Sends a short packet, for which the link has `room`. Its fields come in registers and it
+     * cannot fail, so the caller has nothing to keep across the call. */
+    void (*post)(struct link *link, const void *payload, size_t bytes, uint64_t first,
+                 uint64_t second, uint32_t code);
     /* Hands arrivals to endpoint_receive, and returns how many. */
     unsigned (*progress)(struct backend *backend);
     /* Chores too slow for every progress; runs each millisecond, and before a sleep. Returns
@@ -95,7 +102,8 @@ void endpoint_connected(plait_endpoint *endpoint);
 /* `reason` follows the peer's name: "has died". Deliver what had arrived first. */
 void endpoint_gone(plait_endpoint *endpoint, plait_peer_state state, const char *reason, ...)
     PLAIT_PRINTF(3, 4);
-/* `payload` is 8-byte aligned. Returns false if it would rather take no more just now. */
+/* `payload` is 8-byte aligned, and the core may overwrite it. Returns false if it would rather take
+ * no more just now. */
 bool endpoint_receive(plait_endpoint *endpoint, const struct packet *packet, const void *payload,
                       size_t bytes);
 

@@ -17,7 +17,7 @@ void eager_return_credit(plait_endpoint *endpoint);
 static inline void eager_owe_credit(plait_endpoint *endpoint, size_t credit)
 {
     endpoint->credit_owed += credit;
-    if (unlikely(endpoint->credit_owed >= CREDIT_WINDOW / 4))
+    if (unlikely(endpoint->credit_owed >= CREDIT_BATCH))
         eager_return_credit(endpoint);
 }
 

@@ -106,6 +106,7 @@ void endpoint_attach(plait_endpoint *endpoint, struct link *link)
     link->endpoint = endpoint;
     endpoint->link = link;
     endpoint->send = link->backend->ops->send;
+    endpoint->post = link->backend->ops->post;
     endpoint->state = PLAIT_PEER_CONNECTING;
 }
 

@@ -18,6 +18,8 @@ struct plait_endpoint {
     struct link *link;
     ssize_t (*send)(struct link *link, const struct packet *packet, const void *payload,
                     size_t bytes);
+    void (*post)(struct link *link, const void *payload, size_t bytes, uint64_t first,
+                 uint64_t second, uint32_t code);
     size_t credit;      /* the eager bytes that the peer will still take; 0 unless connected */
     size_t credit_owed; /* received and consumed, but not yet given back */
     size_t credit_held; /* received, and waiting for a receive */

@@ -16,8 +16,8 @@ static bool starts_message(enum packet_kind kind)
     return kind == PACKET_EAGER || kind == PACKET_ACTIVE || kind == PACKET_OFFER;
 }
 
-static NOINLINE void dispatch(plait_endpoint *from, const struct packet *packet,
-                              const void *payload, size_t bytes)
+static void dispatch(plait_endpoint *from, const struct packet *packet, const void *payload,
+                     size_t bytes)
 {
     enum packet_kind kind = packet_kind(packet);
     if (starts_message(kind) && from->assembly.total != 0)
@@ -35,27 +35,47 @@ static NOINLINE void dispatch(plait_endpoint *from, const struct packet *packet,
         rendezvous_on_packet(from, packet, payload, bytes);
 }
 
+/* After the last posted receive, the next message is better left where it is: its receive is
+ * probably about to be posted, and would then save a copy. */
+static ALWAYS_INLINE bool awaits_more(const plait_endpoint *from)
+{
+    return !list_is_empty(&from->posted) || !list_is_empty(&from->worker->wildcards);
+}
+
+static NOINLINE bool receive_any_packet(plait_endpoint *from, const struct packet *packet,
+                                        const void *payload, size_t bytes)
+{
+    bool was_awaited = awaits_more(from);
+    dispatch(from, packet, payload, bytes);
+    return !was_awaited || awaits_more(from);
+}
+
+/* Whether all that this receive needs is its data. */
+static ALWAYS_INLINE bool is_plain(const plait_request *receive, size_t bytes)
+{
+    return bytes <= receive->bytes && !receive->strided && !receive->timed &&
+           receive->on_complete == NULL;
+}
+
 bool endpoint_receive(plait_endpoint *from, const struct packet *packet, const void *payload,
                       size_t bytes)
 {
-    bool was_awaited = !list_is_empty(&from->posted) || !list_is_empty(&from->worker->wildcards);
-    if (unlikely(packet->code != packet_code(PACKET_EAGER, bytes) || from->assembly.total != 0)) {
-        dispatch(from, packet, payload, bytes);
-    } else {
-        /* A whole message in one packet. */
-        plait_label label = packet_label(packet);
-        plait_request *receive = match_take_receive(from, label);
-        if (likely(receive != NULL && bytes <= receive->bytes)) {
-            request_store(receive, 0, payload, bytes);
-            match_commit(receive, from, label, bytes);
-            request_succeed(receive);
-            eager_owe_credit(from, eager_cost(bytes));
-        } else {
-            eager_on_first(from, receive, packet, payload, bytes);
-        }
-    }
-    /* After the last posted receive, the next message is better left where it is: its receive is
-     * probably about to be posted, and would then save a copy. */
-    return !was_awaited || !list_is_empty(&from->posted) ||
-           !list_is_empty(&from->worker->wildcards);
+    /* The usual case: a short message, for the oldest receive, with nothing else to see to. */
+    const plait_worker *worker = from->worker;
+    plait_request *receive = request_of(from->posted.next);
+    plait_label label = packet_label(packet);
+    size_t credit_owed = from->credit_owed + eager_cost(bytes);
+    if (unlikely(bytes > PACKET_SHORT_BYTES || packet->code != packet_code(PACKET_EAGER, bytes) ||
+                 from->assembly.total != 0 || list_is_empty(&from->posted) ||
+                 !list_is_empty(&worker->wildcards) || !label_fits(receive->label, label) ||
+                 !is_plain(receive, bytes) || credit_owed >= CREDIT_BATCH ||
+                 worker_has_sleepers(worker)))
+        return receive_any_packet(from, packet, payload, bytes);
+    from->credit_owed = credit_owed;
+    list_take_first(&from->posted);
+    copy_short(receive->data, payload, bytes);
+    if (receive->envelope != NULL)
+        *receive->envelope = (plait_envelope){.rank = label.rank, .tag = label.tag, .bytes = bytes};
+    receive->state = REQUEST_DONE;
+    return !list_is_empty(&from->posted);
 }

@@ -25,7 +25,7 @@ static bool can_bias(void)
 
 void lock_init(struct lock *lock)
 {
-    *lock = (struct lock){.bias = can_bias() ? this_thread() : 0};
+    *lock = (struct lock){.owner = this_thread(), .is_biased = can_bias()};
     pthread_mutex_init(&lock->mutex, NULL);
 }
 
@@ -36,45 +36,53 @@ void lock_destroy(struct lock *lock)
 
 static void revoke_bias(struct lock *lock)
 {
-    atomic_store_explicit(&lock->bias, 0, memory_order_relaxed);
+    atomic_store_explicit(&lock->is_biased, false, memory_order_relaxed);
+    /* The owner comes this way when it has met a borrower, and need not fence itself out. */
+    if (lock->owner == this_thread())
+        return;
     syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
     while (atomic_load_explicit(&lock->owner_inside, memory_order_acquire))
         sched_yield();
 }
 
-/* Returns the bias that it had to revoke, if any. */
-static uintptr_t take_mutex(struct lock *lock)
+/* Returns whether it had to revoke the bias. */
+static bool take_mutex(struct lock *lock)
 {
     atomic_fetch_add_explicit(&lock->contenders, 1, memory_order_relaxed);
     pthread_mutex_lock(&lock->mutex);
-    uintptr_t bias = atomic_load_explicit(&lock->bias, memory_order_relaxed);
-    /* The owner comes this way when it meets a borrower, and need not fence itself out. */
-    if (bias == this_thread())
-        bias = 0;
-    if (bias != 0)
+    bool revokes = atomic_load_explicit(&lock->is_biased, memory_order_relaxed);
+    if (revokes)
         revoke_bias(lock);
     atomic_fetch_sub_explicit(&lock->contenders, 1, memory_order_relaxed);
     atomic_store_explicit(&lock->holder, this_thread(), memory_order_relaxed);
     lock->by_mutex = true;
-    return bias;
+    return revokes;
 }
 
-void lock_enter_by_mutex(struct lock *lock)
+void lock_enter_slowly(struct lock *lock)
 {
-    take_mutex(lock);
+    uintptr_t self = this_thread();
+    bool is_owner = lock->owner == self;
+    if ((is_owner && atomic_load_explicit(&lock->owner_inside, memory_order_relaxed)) ||
+        atomic_load_explicit(&lock->holder, memory_order_relaxed) == self) {
+        lock->nesting++;
+        return;
+    }
+    bool revoked = take_mutex(lock);
+    lock->is_borrowed = revoked && is_owner;
 }
 
 void lock_borrow(struct lock *lock)
 {
-    lock->borrowed_bias = take_mutex(lock);
+    bool revoked = take_mutex(lock);
+    lock->is_borrowed = revoked;
 }
 
 void lock_leave_by_mutex(struct lock *lock)
 {
-    uintptr_t bias = lock->borrowed_bias;
-    lock->borrowed_bias = 0;
+    atomic_store_explicit(&lock->holder, 0, memory_order_relaxed);
     lock->by_mutex = false;
-    if (bias != 0)
-        atomic_store_explicit(&lock->bias, bias, memory_order_release);
+    if (lock->is_borrowed)
+        atomic_store_explicit(&lock->is_biased, true, memory_order_release);
     pthread_mutex_unlock(&lock->mutex);
 }

@@ -133,14 +133,9 @@ unsigned plait_worker_progress(plait_worker *worker)
     return events;
 }
 
-unsigned plait_worker_spin_allowance(plait_worker *worker)
+unsigned plait_worker_before_spinning(plait_worker *worker)
 {
-    enum { ALLOWANCE = 128, CALLS_PER_PROGRESS = 16 };
-    /* A layer whose waits all end within their allowance would otherwise starve the messages. */
-    unsigned polls = atomic_load_explicit(&worker->polls, memory_order_relaxed) + 1;
-    if (polls % CALLS_PER_PROGRESS == 0)
-        worker_progress(worker);
-    else
-        atomic_store_explicit(&worker->polls, polls, memory_order_relaxed);
+    enum { ALLOWANCE = 128 };
+    worker_progress(worker);
     return worker->crowded || worker->spin == 0 ? 0 : ALLOWANCE;
 }

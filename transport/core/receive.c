@@ -16,7 +16,8 @@ struct wanted {
 static ALWAYS_INLINE void fill(plait_request *request, const struct wanted *wanted)
 {
     request->endpoint = wanted->from;
-    request->label = wanted->label;
+    request->label.context = wanted->label.context;
+    request->label.tag = wanted->label.tag;
     request->data = wanted->data;
     request->bytes = wanted->capacity;
     request->envelope = wanted->envelope;
@@ -101,32 +102,46 @@ static NOINLINE plait_status receive_slowly(plait_worker *worker, const struct w
 static ALWAYS_INLINE bool is_routine(const plait_worker *worker, const plait_endpoint *from)
 {
     return from->state == PLAIT_PEER_CONNECTED && worker->free_requests != NULL &&
-           worker->default_timeout == NEVER && worker_may_block(worker);
+           worker->default_timeout == NEVER;
+}
+
+static NOINLINE plait_status receive_tagged(plait_worker *worker, plait_endpoint *from, void *data,
+                                            size_t capacity, plait_label label,
+                                            plait_envelope *envelope, const plait_options *options)
+{
+    struct wanted wanted = {REQUEST_RECEIVE, from, data, capacity, NULL, label, envelope};
+    return receive_slowly(worker, &wanted, options);
+}
+
+static NOINLINE plait_status meet_and_leave(plait_request *receive, const plait_options *options)
+{
+    plait_worker *worker = receive->worker;
+    match_receive(receive);
+    plait_status status = request_hand_over(receive, options);
+    lock_leave(&worker->lock);
+    return status;
 }
 
 plait_status plait_tag_recv(plait_worker *worker, plait_endpoint *from, void *data, size_t capacity,
                             plait_label label, plait_envelope *envelope,
                             const plait_options *options)
 {
-    if (likely(from != NULL && from->worker == worker && data != NULL && capacity <= PTRDIFF_MAX &&
-               label.tag >= PLAIT_ANY_TAG && options_are_plain(options))) {
-        lock_enter(&worker->lock);
-        if (likely(is_routine(worker, from))) {
-            plait_request *receive = request_take(worker, REQUEST_RECEIVE);
-            fill(receive,
-                 &(struct wanted){REQUEST_RECEIVE, from, data, capacity, NULL, label, envelope});
-            if (likely(list_is_empty(&from->arrivals)))
-                match_post(worker, receive);
-            else
-                match_receive(receive);
-            plait_status status = request_hand_over(receive, options);
-            lock_leave(&worker->lock);
-            return status;
-        }
-        lock_leave(&worker->lock);
+    if (unlikely(from == NULL || from->worker != worker || (data == NULL && capacity > 0) ||
+                 capacity > PTRDIFF_MAX || label.tag < PLAIT_ANY_TAG ||
+                 !options_are_plain(options) || !lock_try_as_owner(&worker->lock)))
+        return receive_tagged(worker, from, data, capacity, label, envelope, options);
+    if (unlikely(!is_routine(worker, from))) {
+        lock_leave_as_owner(&worker->lock);
+        return receive_tagged(worker, from, data, capacity, label, envelope, options);
     }
-    struct wanted wanted = {REQUEST_RECEIVE, from, data, capacity, NULL, label, envelope};
-    return receive_slowly(worker, &wanted, options);
+    plait_request *receive = request_take(worker, REQUEST_RECEIVE);
+    fill(receive, &(struct wanted){REQUEST_RECEIVE, from, data, capacity, NULL, label, envelope});
+    if (options == NULL || options->request == NULL || !list_is_empty(&from->arrivals))
+        return meet_and_leave(receive, options);
+    match_post(worker, receive);
+    *options->request = receive;
+    lock_leave_as_owner(&worker->lock);
+    return PLAIT_OK;
 }
 
 plait_status plait_tag_recv_region(plait_worker *worker, plait_endpoint *from,

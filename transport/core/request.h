@@ -2,6 +2,7 @@
 #ifndef PLAIT_CORE_REQUEST_H
 #define PLAIT_CORE_REQUEST_H
 
+#include "base/copy.h"
 #include "core/region.h"
 #include "core/wire.h"
 #include "core/worker.h"
@@ -153,11 +154,14 @@ static inline plait_status request_hand_over(plait_request *request, const plait
 
 /* Reading and writing the caller's memory, strided or not. */
 
+/* `from` is a packet's payload, and may be spoilt. */
 static inline void request_store(plait_request *request, size_t offset, const void *from,
                                  size_t bytes)
 {
     if (unlikely(request->strided))
         region_scatter(&request->region, offset, from, bytes);
+    else if (bytes > PACKET_WHOLE_BYTES)
+        copy_and_take_over(request->data + offset, from, bytes, request->message_bytes);
     else if (bytes > 0)
         copy_bytes(request->data + offset, from, bytes);
 }

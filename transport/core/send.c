@@ -85,12 +85,12 @@ static NOINLINE plait_status send_slowly(plait_endpoint *to, const struct outgoi
     return status;
 }
 
-/* The small-message path: one packet, straight to the backend, with no request. */
+/* A message of one packet goes straight to the backend, with no request. */
 static ALWAYS_INLINE bool send_at_once(plait_endpoint *to, const struct packet *packet,
                                        const void *data, size_t bytes, size_t cost,
                                        const plait_options *options)
 {
-    if (unlikely(to == NULL || data == NULL || bytes > PACKET_WHOLE_BYTES ||
+    if (unlikely(to == NULL || (data == NULL && bytes > 0) || bytes > PACKET_WHOLE_BYTES ||
                  !options_are_plain(options)))
         return false;
     plait_worker *worker = to->worker;
@@ -107,14 +107,37 @@ static ALWAYS_INLINE bool send_at_once(plait_endpoint *to, const struct packet *
     return sent;
 }
 
+static NOINLINE plait_status send_tagged(plait_endpoint *to, const void *data, size_t bytes,
+                                         plait_label label, const plait_options *options)
+{
+    struct packet packet = packet_with_label(packet_code(PACKET_EAGER, bytes), label);
+    if (label.tag >= 0 && send_at_once(to, &packet, data, bytes, eager_cost(bytes), options))
+        return PLAIT_OK;
+    return send_slowly(to, &(struct outgoing){REQUEST_SEND, data, bytes, NULL, label}, options);
+}
+
+/* The shortest messages get a path that spills nothing. Stores leave the core in order, so the
+ * fewer there are between two packets, the more of their cache misses overlap. */
 plait_status plait_tag_send(plait_endpoint *to, const void *data, size_t bytes, plait_label label,
                             const plait_options *options)
 {
+    if (unlikely(to == NULL || (data == NULL && bytes > 0) || bytes > PACKET_SHORT_BYTES ||
+                 label.tag < 0 || !options_are_plain(options) ||
+                 !lock_try_as_owner(&to->worker->lock)))
+        return send_tagged(to, data, bytes, label, options);
+    plait_worker *worker = to->worker;
+    if (unlikely(to->credit < eager_cost(bytes) || to->link->room == 0 ||
+                 !list_is_empty(&to->outbox) || bytes > worker->eager_limit)) {
+        lock_leave_as_owner(&worker->lock);
+        return send_tagged(to, data, bytes, label, options);
+    }
+    to->credit -= eager_cost(bytes);
+    if (options != NULL && options->request != NULL)
+        *options->request = (plait_request *)&finished_request;
     struct packet packet = packet_with_label(packet_code(PACKET_EAGER, bytes), label);
-    if (likely(label.tag >= 0 &&
-               send_at_once(to, &packet, data, bytes, eager_cost(bytes), options)))
-        return PLAIT_OK;
-    return send_slowly(to, &(struct outgoing){REQUEST_SEND, data, bytes, NULL, label}, options);
+    to->post(to->link, data, bytes, packet.first, packet.second, packet.code);
+    lock_leave_as_owner(&worker->lock);
+    return PLAIT_OK;
 }
 
 plait_status plait_tag_send_region(plait_endpoint *to, const plait_region *region,

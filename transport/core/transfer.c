@@ -1,8 +1,8 @@
 /* Moves the bytes of matched rendezvous, a piece at a time so that none starves the rest. The table
  * in rendezvous.h says who copies what. */
+#include "base/copy.h"
 #include "core/match.h"
 #include "core/rendezvous.h"
-#include "memory/copy.h"
 
 #include <errno.h>
 
@@ -54,7 +54,7 @@ static void push_piece(plait_request *send)
     if (send->strided)
         region_gather(&send->region, transfer->shared, to, bytes);
     else
-        copy_part(to, send->data + transfer->shared, bytes, transfer->share_end);
+        copy_for_others(to, send->data + transfer->shared, bytes);
     transfer->shared += bytes;
 }
 
@@ -187,7 +187,8 @@ static void pull_piece(plait_request *receive)
     else if (receive->strided)
         region_scatter(&receive->region, offset, transfer->mapped + offset, bytes);
     else
-        copy_part(receive->data + offset, transfer->mapped + offset, bytes, receive->message_bytes);
+        copy_piece(receive->data + offset, transfer->mapped + offset, bytes,
+                   receive->message_bytes);
     if (error != 0)
         note_refusal(receive, error);
     else

@@ -47,6 +47,7 @@ _Static_assert(sizeof(struct offer) == 32 && sizeof(struct share) == 32, "one ca
 enum {
     /* The eager data that one sender may have waiting at one receiver. */
     CREDIT_WINDOW = 512 << 10,
+    CREDIT_BATCH = CREDIT_WINDOW / 4, /* it goes back when this much is owed */
     /* What a message is charged on top of its length, so that empty ones are bounded too. */
     CREDIT_PER_MESSAGE = 128
 };

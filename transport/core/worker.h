@@ -135,10 +135,15 @@ void worker_disarm(plait_worker *worker);
 void worker_wake_sleepers(plait_worker *worker);
 void worker_drain_signal(struct watch *signal);
 
+static inline bool worker_has_sleepers(const plait_worker *worker)
+{
+    return worker->armed || worker->sleepers.has_leader;
+}
+
 /* Something has changed that a sleeping thread, or an armed event loop, has not seen. */
 static inline void worker_notify(plait_worker *worker)
 {
-    if (unlikely(worker->armed | worker->sleepers.has_leader))
+    if (unlikely(worker_has_sleepers(worker)))
         worker_wake_sleepers(worker);
 }
 

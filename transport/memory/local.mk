@@ -1,5 +1,4 @@
 libplait_transport_la_SOURCES += \
-	%D%/copy.h \
 	%D%/heap.c \
 	%D%/heap.h \
 	%D%/segment.c \

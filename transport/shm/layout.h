@@ -8,10 +8,10 @@
 enum {
     SHM_PROTOCOL = 0x706c0001,
     RING_SLOTS = 256,
-    SLOT_PAYLOAD = 40,
+    SLOT_PAYLOAD = PACKET_SHORT_BYTES,
     INLINE_BYTES = PACKET_WHOLE_BYTES,
-    CELL_BYTES = 8 << 10,
-    CELL_COUNT = 128,
+    CELL_BYTES = 32 << 10,
+    CELL_COUNT = 64,
     MAX_LINKS = 1024,
     BELL_WORDS = MAX_LINKS / 64
 };
@@ -30,12 +30,13 @@ struct slot {
 
 _Static_assert(sizeof(struct slot) == CACHE_LINE, "a slot is one cache line");
 
-/* A stamp holds the lap of the ring, which is never 0, and the payload's place and length. */
-enum { STAMP_LAP = 3, STAMP_IN_CELL = 4, STAMP_LENGTH_SHIFT = 8 };
+/* A stamp holds the payload's place and length. The receiver zeroes it in every slot that it has
+ * read, which keeps old payload from passing for a stamp and hands the line back (base/copy.h). */
+enum { STAMP_FULL = 1, STAMP_IN_CELL = 2, STAMP_LENGTH_SHIFT = 8 };
 
-static inline uint32_t lap_of(uint32_t position)
+static inline char *payload_of(struct slot *slot)
 {
-    return position / RING_SLOTS % 2 + 1;
+    return (char *)slot + offsetof(struct slot, payload);
 }
 
 static inline uint32_t slots_for(size_t inline_bytes)

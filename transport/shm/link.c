@@ -46,7 +46,7 @@ struct shm_link *link_create(struct shm *shm, plait_endpoint *endpoint)
         return NULL;
     *link = (struct shm_link){.base.backend = &shm->base,
                               .bell = bell,
-                              .room_until = RING_SLOTS - 1,
+                              .base.room = RING_SLOTS,
                               .socket = {-1, on_socket},
                               .process = {-1, on_process_exit},
                               .heap_fd = -1};

@@ -1,4 +1,5 @@
 /* Sending and receiving packets: the fast path of the shared-memory backend. */
+#include "base/copy.h"
 #include "shm/shm.h"
 
 #include <sys/socket.h>
@@ -57,7 +58,7 @@ void cells_reclaim(struct shm_link *link)
     struct shm *shm = shm_of(link);
     /* Pairs with the release in poll_ring: the receiver has finished reading up to here. */
     uint32_t consumed = atomic_load_explicit(&link->out->consumed, memory_order_acquire);
-    link->room_until = consumed + RING_SLOTS - 1;
+    link->base.room = RING_SLOTS - (uint32_t)min_size(link->written - consumed, RING_SLOTS);
     while (link->cells_lent > 0 && !is_before(consumed, shm->cell_free_at[link->oldest_cell]))
         free_oldest_cell(shm, link);
 }
@@ -92,8 +93,7 @@ static uint8_t lend_cell(struct shm *shm, struct shm_link *link)
 
 static bool fits(const struct shm_link *link, uint32_t slots, bool with_cell)
 {
-    return !is_before(link->room_until, link->written + slots) &&
-           (!with_cell || link->cells_lent < CELLS_PER_LINK);
+    return link->base.room >= slots && (!with_cell || link->cells_lent < CELLS_PER_LINK);
 }
 
 static bool find_room(struct shm_link *link, uint32_t slots, bool with_cell)
@@ -104,131 +104,144 @@ static bool find_room(struct shm_link *link, uint32_t slots, bool with_cell)
     return !link->is_held_up;
 }
 
-static NOINLINE void ring_bell(const struct shm_link *link)
+static NOINLINE void call_attention(struct shm_link *link)
 {
-    /* Pairs with the acquire in answer_bells. */
-    atomic_fetch_or_explicit(&link->peer->bells[link->peer_bell / 64],
-                             UINT64_C(1) << link->peer_bell % 64, memory_order_release);
-}
-
-static ALWAYS_INLINE struct slot *next_slot(const struct shm_link *link)
-{
-    return &link->out->slots[link->written % RING_SLOTS];
-}
-
-/* The receiver will poll the slot after this packet, which must not look stamped. One slot is
- * always kept free for this. */
-static ALWAYS_INLINE void clean_slot_after(struct shm_link *link, uint32_t slots)
-{
-    uint32_t end = link->written + slots;
-    if (slots > 1)
-        link->dirty_slots = RING_SLOTS + 1;
-    if (unlikely(link->dirty_slots > 0)) {
-        link->dirty_slots--;
-        atomic_store_explicit(&link->out->slots[end % RING_SLOTS].stamp, 0, memory_order_relaxed);
-    }
-}
-
-static ALWAYS_INLINE void publish(struct shm_link *link, const struct packet *packet,
-                                  uint32_t stamp, uint32_t slots)
-{
-    struct slot *slot = next_slot(link);
-    uint32_t position = link->written;
-    link->written = position + slots;
-    slot->code = packet->code;
-    slot->first = packet->first;
-    slot->second = packet->second;
-    /* Pairs with the acquire in poll_ring. */
-    atomic_store_explicit(&slot->stamp, stamp | lap_of(position), memory_order_release);
-    if (unlikely(!atomic_load_explicit(&link->out->polled, memory_order_relaxed)))
-        ring_bell(link);
+    if (!atomic_load_explicit(&link->out->polled, memory_order_relaxed))
+        /* Pairs with the acquire in answer_bells. */
+        atomic_fetch_or_explicit(&link->peer->bells[link->peer_bell / 64],
+                                 UINT64_C(1) << link->peer_bell % 64, memory_order_release);
     wake_if_asleep(link);
 }
 
-static ALWAYS_INLINE ssize_t send_inline(struct shm_link *link, const struct packet *packet,
-                                         const void *payload, size_t bytes, uint32_t slots)
+static ALWAYS_INLINE struct slot *claim(struct shm_link *link, struct packet packet, uint32_t slots)
 {
-    clean_slot_after(link, slots);
-    copy_bytes((char *)next_slot(link) + offsetof(struct slot, payload), payload, bytes);
-    publish(link, packet, (uint32_t)bytes << STAMP_LENGTH_SHIFT, slots);
-    return (ssize_t)bytes;
+    struct slot *slot = &link->out->slots[link->written % RING_SLOTS];
+    link->written += slots;
+    link->base.room -= slots;
+    slot->code = packet.code;
+    slot->first = packet.first;
+    slot->second = packet.second;
+    return slot;
 }
 
-static NOINLINE ssize_t send_long(struct shm_link *link, const struct packet *packet,
-                                  const void *payload, size_t bytes)
+static ALWAYS_INLINE void publish(struct shm_link *link, struct slot *slot, size_t bytes,
+                                  uint32_t flags)
 {
-    struct shm *shm = shm_of(link);
-    if (bytes > INLINE_BYTES) {
-        if (!find_room(link, 1, true))
-            return -1;
-        if (shm->free_cell == NO_CELL)
-            reclaim_from_every_link(shm);
-    }
-    /* If stalled peers hold every cell, the ring alone still gets the data through. */
-    if (bytes <= INLINE_BYTES || shm->free_cell == NO_CELL) {
-        bytes = min_size(bytes, INLINE_BYTES);
-        uint32_t slots = slots_for(bytes);
-        return find_room(link, slots, false) ? send_inline(link, packet, payload, bytes, slots)
-                                             : -1;
-    }
-    bytes = min_size(bytes, CELL_BYTES);
-    uint8_t cell = lend_cell(shm, link);
-    memcpy(shm->porch->cells[cell], payload, bytes);
-    clean_slot_after(link, 1);
-    next_slot(link)->cell = cell;
-    publish(link, packet, (uint32_t)bytes << STAMP_LENGTH_SHIFT | STAMP_IN_CELL, 1);
+    /* Pairs with the acquire in next_stamp. */
+    atomic_store_explicit(&slot->stamp, (uint32_t)bytes << STAMP_LENGTH_SHIFT | flags | STAMP_FULL,
+                          memory_order_release);
+    if (unlikely(!atomic_load_explicit(&link->out->polled, memory_order_relaxed) ||
+                 atomic_load_explicit(&link->peer->asleep, memory_order_relaxed)))
+        call_attention(link);
+}
+
+void shm_post(struct link *base, const void *payload, size_t bytes, uint64_t first, uint64_t second,
+              uint32_t code)
+{
+    struct shm_link *link = (struct shm_link *)base;
+    struct slot *slot = claim(link, (struct packet){code, first, second}, 1);
+    copy_short(slot->payload, payload, bytes);
+    publish(link, slot, bytes, 0);
+}
+
+static ssize_t send_inline(struct shm_link *link, const struct packet *packet, const void *payload,
+                           size_t bytes)
+{
+    uint32_t slots = slots_for(bytes);
+    if (!find_room(link, slots, false))
+        return -1;
+    /* The first line is written last: the receiver is polling it, and would take it back meanwhile.
+     */
+    char *to = payload_of(&link->out->slots[link->written % RING_SLOTS]);
+    if (bytes > SLOT_PAYLOAD)
+        memcpy(to + SLOT_PAYLOAD, (const char *)payload + SLOT_PAYLOAD, bytes - SLOT_PAYLOAD);
+    copy_short(to, payload, min_size(bytes, SLOT_PAYLOAD));
+    publish(link, claim(link, (struct packet){packet->code, packet->first, packet->second}, slots),
+            bytes, 0);
     return (ssize_t)bytes;
 }
 
 ssize_t shm_send(struct link *base, const struct packet *packet, const void *payload, size_t bytes)
 {
     struct shm_link *link = (struct shm_link *)base;
-    if (likely(bytes <= SLOT_PAYLOAD && link->written != link->room_until))
-        return send_inline(link, packet, payload, bytes, 1);
-    return send_long(link, packet, payload, bytes);
+    struct shm *shm = shm_of(link);
+    if (bytes <= INLINE_BYTES)
+        return send_inline(link, packet, payload, bytes);
+    if (!find_room(link, 1, true))
+        return -1;
+    if (shm->free_cell == NO_CELL)
+        reclaim_from_every_link(shm);
+    /* If stalled peers hold every cell, the ring alone still gets the data through. */
+    if (shm->free_cell == NO_CELL)
+        return send_inline(link, packet, payload, INLINE_BYTES);
+    /* The two sides copy at once but for the first and last pieces, so short transfers need short
+     * ones; and each piece costs a cache miss or two, so long transfers need long ones. */
+    bytes = min_size(bytes, bytes > (size_t)CELL_BYTES * 4 ? CELL_BYTES : CELL_BYTES / 4);
+    uint8_t cell = lend_cell(shm, link);
+    copy_piece(shm->porch->cells[cell], payload, bytes, 0);
+    struct slot *slot =
+        claim(link, (struct packet){packet->code, packet->first, packet->second}, 1);
+    slot->cell = cell;
+    publish(link, slot, bytes, STAMP_IN_CELL);
+    return (ssize_t)bytes;
 }
 
 /* Receiving */
 
+static ALWAYS_INLINE struct slot *oldest_slot(const struct shm_link *link)
+{
+    return &link->in->slots[link->consumed % RING_SLOTS];
+}
+
 static ALWAYS_INLINE uint32_t next_stamp(const struct shm_link *link)
 {
-    const struct slot *slot = &link->in->slots[link->consumed % RING_SLOTS];
-    uint32_t stamp = atomic_load_explicit(&slot->stamp, memory_order_acquire);
-    return (stamp & STAMP_LAP) == lap_of(link->consumed) ? stamp : 0;
+    return atomic_load_explicit(&oldest_slot(link)->stamp, memory_order_acquire);
+}
+
+static NOINLINE bool deliver_long(struct shm_link *link, const struct packet *packet,
+                                  uint32_t stamp)
+{
+    struct slot *slot = oldest_slot(link);
+    size_t bytes = stamp >> STAMP_LENGTH_SHIFT;
+    bool in_cell = (stamp & STAMP_IN_CELL) != 0;
+    if (bytes > (in_cell ? CELL_BYTES : INLINE_BYTES)) {
+        endpoint_gone(link->base.endpoint, PLAIT_PEER_LOST, "wrote a damaged packet");
+        return false;
+    }
+    const char *payload = in_cell ? link->peer->cells[slot->cell % CELL_COUNT] : payload_of(slot);
+    uint32_t slots = in_cell ? 1 : slots_for(bytes);
+    /* The next packet's miss overlaps this one's copy. */
+    __builtin_prefetch(&link->in->slots[(link->consumed + slots) % RING_SLOTS]);
+    bool more = endpoint_receive(link->base.endpoint, packet, payload, bytes);
+    for (uint32_t i = 0; i < slots; i++)
+        atomic_store_explicit(&slot[i].stamp, 0, memory_order_relaxed);
+    link->consumed += slots;
+    /* A cell goes back at once, so that the sender refills it while we empty the next. */
+    if (in_cell)
+        atomic_store_explicit(&link->in->consumed, link->consumed, memory_order_release);
+    return more;
 }
 
 /* Returns whether to go on to the next packet. */
 static ALWAYS_INLINE bool deliver(struct shm_link *link, uint32_t stamp)
 {
-    const struct slot *slot = &link->in->slots[link->consumed % RING_SLOTS];
+    struct slot *slot = oldest_slot(link);
     struct packet packet = {slot->code, slot->first, slot->second};
     size_t bytes = stamp >> STAMP_LENGTH_SHIFT;
-    const void *payload = (const char *)slot + offsetof(struct slot, payload);
-    bool is_sound = bytes <= INLINE_BYTES;
-    if (unlikely(stamp & STAMP_IN_CELL)) {
-        payload = link->peer->cells[slot->cell % CELL_COUNT];
-        is_sound = bytes <= CELL_BYTES;
-        link->consumed++;
-    } else {
-        link->consumed += slots_for(bytes);
-    }
-    if (unlikely(!is_sound)) {
-        endpoint_gone(link->base.endpoint, PLAIT_PEER_LOST, "wrote a damaged packet");
-        return false;
-    }
-    return endpoint_receive(link->base.endpoint, &packet, payload, bytes) && link->state == LINK_UP;
+    if (unlikely(bytes > SLOT_PAYLOAD))
+        return deliver_long(link, &packet, stamp);
+    bool more = endpoint_receive(link->base.endpoint, &packet, slot->payload, bytes);
+    atomic_store_explicit(&slot->stamp, 0, memory_order_relaxed);
+    link->consumed++;
+    return more;
 }
 
 static NOINLINE unsigned poll_ring(struct shm_link *link, uint32_t stamp)
 {
-    unsigned count = 0;
-    bool more;
-    do {
-        more = deliver(link, stamp);
-        /* A cell goes back at once, so that the sender refills it while we empty the next. */
-        if (unlikely(stamp & STAMP_IN_CELL))
-            atomic_store_explicit(&link->in->consumed, link->consumed, memory_order_release);
-    } while (++count < PACKETS_PER_POLL && more && (stamp = next_stamp(link)) != 0);
+    unsigned count = 1;
+    while (deliver(link, stamp) && link->state == LINK_UP && count < PACKETS_PER_POLL &&
+           (stamp = next_stamp(link)) != 0)
+        count++;
     atomic_store_explicit(&link->in->consumed, link->consumed, memory_order_release);
     link->was_active = true;
     if (unlikely(atomic_load_explicit(&link->in->wants_room, memory_order_relaxed))) {

@@ -133,6 +133,7 @@ const struct backend_ops shm_backend = {
     .sever = shm_sever,
     .disconnect = shm_disconnect,
     .send = shm_send,
+    .post = shm_post,
     .progress = shm_progress,
     .tend = tend,
     .arm = arm,

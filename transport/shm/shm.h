@@ -34,8 +34,6 @@ struct shm_link {
     struct ring *out;
     struct porch *peer;
     uint32_t written;
-    uint32_t room_until;  /* `written` may go up to here, by the last look at `consumed` */
-    uint32_t dirty_slots; /* so many ahead may hold old payload that looks like a stamp */
     uint32_t peer_bell;
     uint8_t oldest_cell, newest_cell, cells_lent;
     bool is_held_up; /* the last send found no room */
@@ -86,6 +84,8 @@ void cells_init(struct shm *shm);
 void cells_reclaim(struct shm_link *link);
 void cells_reclaim_all(struct shm_link *link);
 ssize_t shm_send(struct link *base, const struct packet *packet, const void *payload, size_t bytes);
+void shm_post(struct link *base, const void *payload, size_t bytes, uint64_t first, uint64_t second,
+              uint32_t code);
 void shm_wake(struct link *base);
 unsigned shm_progress(struct backend *base);
 void ring_drain(struct shm_link *link);

@@ -64,4 +64,4 @@ static enum step step(struct collective *collective)
     return letters_step(collective, collective->kind == BROADCAST ? broadcast_round : reduce_round);
 }
 
-const struct algorithm binomial_algorithm = {"binomial", cost, step, false};
+const struct algorithm binomial_algorithm = {.name = "binomial", .cost = cost, .step = step};

@@ -52,4 +52,4 @@ static enum step step(struct collective *collective)
     return letters_step(collective, next_round);
 }
 
-const struct algorithm chain_algorithm = {"chain", cost, step, false};
+const struct algorithm chain_algorithm = {.name = "chain", .cost = cost, .step = step};

@@ -172,4 +172,4 @@ static enum step step(struct collective *collective)
     return letters_step(collective, kind_reduces(collective->kind) ? reduce_round : copy_round);
 }
 
-const struct algorithm direct_algorithm = {"direct", cost, step, false};
+const struct algorithm direct_algorithm = {.name = "direct", .cost = cost, .step = step};

@@ -23,4 +23,5 @@ static enum step step(struct collective *collective)
     return letters_step(collective, next_round);
 }
 
-const struct algorithm dissemination_algorithm = {"dissemination", cost, step, false};
+const struct algorithm dissemination_algorithm = {
+    .name = "dissemination", .cost = cost, .step = step};

@@ -101,4 +101,4 @@ static enum step step(struct collective *collective)
     return letters_step(collective, next_round);
 }
 
-const struct algorithm doubling_algorithm = {"doubling", cost, step, false};
+const struct algorithm doubling_algorithm = {.name = "doubling", .cost = cost, .step = step};

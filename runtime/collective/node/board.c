@@ -133,7 +133,7 @@ static void compare_last_notes(plait_group *group, int rank)
     for (uint64_t number = board->posted; number > board->all_posted; number--) {
         const struct note *note = note_of(board, rank, number);
         if (atomic_load_explicit(&note->number, memory_order_acquire) == (uint32_t)number) {
-            if (!notes_agree(note, note_of(board, group->rank, number)))
+            if (!note_agrees(board, note, number))
                 board_report_mismatch(group, rank, number);
             return;
         }

@@ -30,7 +30,6 @@ struct note {
     uint32_t history;
     struct signature signature;
     uint8_t source;       /* enum whereabouts */
-    uint8_t result;       /* the same, for an algorithm with a second phase */
     uint32_t first_round; /* `filled` as the collective began */
     _Alignas(32) char payload[];
 };
@@ -55,8 +54,7 @@ struct board_header {
 
 /* Where to read one source's data. */
 struct source {
-    const char *data;   /* NULL if it comes over the stage */
-    const char *result; /* the same, in a second phase */
+    const char *data; /* NULL if it comes over the stage */
     uint32_t first_round;
     uint32_t filled, reduced; /* rounds, when we last looked */
 };
@@ -66,15 +64,24 @@ struct flow {
     struct ranks sources, readers;
     bool has_lanes;
     size_t piece, lane;
-    enum whereabouts source, result;
-    bool has_borrowed; /* it reads another member's own memory */
-    bool is_unsound;   /* and that member had given up */
+    enum whereabouts source;
+    bool has_one_reader; /* for each piece on a stage */
+    size_t written;      /* to `dst`, in all */
+    bool has_borrowed;   /* it reads another member's own memory */
+    bool is_unsound;     /* and that member had given up */
     uint32_t rounds_out, rounds_in;
     uint32_t filled, taken, collected;
     uint32_t drain_least;
     uint32_t known_drained; /* by all the readers */
     int met, take_cursor, drain_cursor, collect_cursor;
     size_t slice; /* in a sliced reduction, the length of every member's but the last ones' */
+};
+
+/* What we have said in a note. Reading that back from the note would be a cache miss, as its line
+ * goes to the member that reads it. */
+struct said {
+    uint32_t history;
+    struct signature signature;
 };
 
 /* One member's view. */
@@ -91,6 +98,7 @@ struct board {
     uint64_t buffer_note[STAGE_BUFFERS]; /* the collective that last used each */
     uint64_t stage_free_through;         /* all have finished reading the stages of these */
     struct flow flow;
+    struct said said[NOTE_SLOTS];
     struct list in_engine;
     int members;
     const void **operands; /* one for each member */
@@ -195,16 +203,22 @@ static ALWAYS_INLINE struct note *board_draft(struct collective *collective)
 static ALWAYS_INLINE void board_post(struct collective *collective, struct note *note)
 {
     struct series *series = &collective->group->series;
-    note->history = (uint32_t)(series->record.history >> 32 ^ series->record.history);
-    note->signature = collective->signature;
+    uint64_t number = ++series->board->posted;
+    struct said *said = &series->board->said[number % NOTE_SLOTS];
+    note->history = said->history =
+        (uint32_t)(series->record.history >> 32 ^ series->record.history);
+    note->signature.count = said->signature.count = collective->signature.count;
+    note->signature.what = said->signature.what = collective->signature.what;
     /* Pairs with the acquire in board_read. */
-    atomic_store_explicit(&note->number, (uint32_t)++series->board->posted, memory_order_release);
+    atomic_store_explicit(&note->number, (uint32_t)number, memory_order_release);
     board_published(collective->group);
 }
 
-static ALWAYS_INLINE bool notes_agree(const struct note *a, const struct note *b)
+static ALWAYS_INLINE bool note_agrees(const struct board *board, const struct note *note,
+                                      uint64_t number)
 {
-    return a->history == b->history && signatures_match(a->signature, b->signature);
+    const struct said *said = &board->said[number % NOTE_SLOTS];
+    return note->history == said->history && signatures_match(note->signature, said->signature);
 }
 
 /* A member's note, which must be one that we have posted too. NULL if it has not come, or after
@@ -215,11 +229,13 @@ static ALWAYS_INLINE const struct note *board_read(struct collective *collective
     plait_group *group = collective->group;
     const struct board *board = group->series.board;
     const struct note *note = note_of(board, rank, number);
-    if (atomic_load_explicit(&note->number, memory_order_acquire) != (uint32_t)number) {
-        collective_await(collective, rank);
-        return NULL;
+    while (atomic_load_explicit(&note->number, memory_order_acquire) != (uint32_t)number) {
+        if (!collective_is_patient(collective)) {
+            collective_await(collective, rank);
+            return NULL;
+        }
     }
-    if (likely(notes_agree(note, note_of(board, group->rank, number))))
+    if (likely(note_agrees(board, note, number)))
         return note;
     board_report_mismatch(group, rank, number);
     return NULL;

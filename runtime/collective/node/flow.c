@@ -1,4 +1,5 @@
 #include "collective/node/flow.h"
+#include "base/copy.h"
 
 enum {
     /* Lending a buffer means waiting for its readers, which costs more than copying this much. */
@@ -94,18 +95,6 @@ static enum whereabouts place_source(const struct collective *collective,
     return lends ? IN_HEAP : ON_STAGE;
 }
 
-static void place_result(const struct collective *collective, struct note *note)
-{
-    struct flow *flow = flow_of(collective);
-    uint64_t place;
-    bool lends = collective->kind == ALLREDUCE && flow->slice >= WORTH_LENDING &&
-                 plait_worker_locate(collective->group->world->worker, collective->dst,
-                                     collective->bytes, &place);
-    note->result = flow->result = lends ? IN_HEAP : ON_STAGE;
-    if (lends)
-        ((struct listing *)note->payload)[1] = (struct listing){place, collective->bytes};
-}
-
 bool flow_begin(struct collective *collective, const struct flow_plan *plan)
 {
     plait_group *group = collective->group;
@@ -114,14 +103,18 @@ bool flow_begin(struct collective *collective, const struct flow_plan *plan)
     struct note *note = board_draft(collective);
     if (note == NULL)
         return false;
-    *flow = (struct flow){.sources = plan->sources,
-                          .readers = plan->readers,
-                          .has_lanes = plan->has_lanes,
-                          .lane = plan->has_lanes ? board->lane_bytes : 0,
-                          .slice = plan->slice,
-                          .result = IN_NOTE,
-                          .met = plan->sources.begin,
-                          .take_cursor = plan->sources.begin};
+    *flow =
+        (struct flow){.sources = plan->sources,
+                      .readers = plan->readers,
+                      .has_lanes = plan->has_lanes,
+                      .lane = plan->has_lanes ? board->lane_bytes : 0,
+                      .has_one_reader = plan->has_lanes || group->size == 2 ||
+                                        collective->kind == GATHER || collective->kind == REDUCE,
+                      .slice = plan->slice,
+                      .written = collective->bytes,
+
+                      .met = plan->sources.begin,
+                      .take_cursor = plan->sources.begin};
     flow->piece = choose_piece(collective, flow);
     struct extent extent = measure(collective, flow);
     uint64_t heap_place = 0;
@@ -129,9 +122,8 @@ bool flow_begin(struct collective *collective, const struct flow_plan *plan)
     note->first_round = board->sources[group->rank].first_round = board->filled;
     if (ranks_hold_others(flow->readers, group->rank))
         list_shares(collective, note, heap_place);
-    if (plan->has_result)
-        place_result(collective, note);
-    if (flow->source == ON_STAGE || flow->result == ON_STAGE)
+
+    if (flow->source == ON_STAGE || plan->has_result)
         flow->rounds_out = flow_rounds(flow, extent.longest);
 
     /* Before the note, so that whoever has read that finds tallies of this collective or a later.
@@ -186,11 +178,9 @@ static bool locate(struct collective *collective, int rank, const struct note *n
         source->data = note->payload;
     else if (note->source == IN_NOTE)
         source->data = note->payload + listing.place;
-    else if (note->source == IN_HEAP &&
-             !map_heap(collective, rank, listing.place, listing.bytes, &source->data))
-        return false;
-    return flow->result == IN_NOTE || note->result != IN_HEAP ||
-           map_heap(collective, rank, listings[1].place, listings[1].bytes, &source->result);
+    else if (note->source == IN_HEAP)
+        return map_heap(collective, rank, listing.place, listing.bytes, &source->data);
+    return true;
 }
 
 bool flow_meet(struct collective *collective)
@@ -206,7 +196,7 @@ bool flow_meet(struct collective *collective)
         const struct note *note = board_read(collective, flow->met, board->posted);
         if (note == NULL || !locate(collective, flow->met, note))
             return false;
-        flow->has_borrowed |= note->source == IN_HEAP || board->sources[flow->met].result != NULL;
+        flow->has_borrowed |= note->source == IN_HEAP;
     }
     if (flow->sources.end - flow->sources.begin == group->size)
         board->all_posted = board->posted;
@@ -278,8 +268,13 @@ static void stage_round(const struct collective *collective, char *buffer)
     struct ranks lanes = flow->has_lanes ? flow->readers : (struct ranks){0, 1};
     for (int lane = lanes.begin; lane < lanes.end; lane++) {
         struct span part = flow_part(flow, flow_span_for(collective, lane), flow->filled);
-        if (part.bytes > 0 && !(flow->has_lanes && lane == rank))
-            memcpy(buffer + (size_t)lane * flow->lane, collective->src + part.offset, part.bytes);
+        if (part.bytes == 0 || (flow->has_lanes && lane == rank))
+            continue;
+        if (flow->has_one_reader)
+            copy_piece(buffer + (size_t)lane * flow->lane, collective->src + part.offset,
+                       part.bytes, 0);
+        else
+            copy_for_others(buffer, collective->src + part.offset, part.bytes);
     }
 }
 
@@ -333,6 +328,31 @@ bool flow_gather_operands(struct collective *collective)
     return true;
 }
 
+static bool is_only_reader(const struct collective *collective, int source)
+{
+    const plait_group *group = collective->group;
+    const struct board *board = group->series.board;
+    return board->flow.has_one_reader && source != group->rank &&
+           board->sources[source].data == NULL;
+}
+
+void flow_copy_piece(const struct collective *collective, int source, void *to, const void *piece,
+                     size_t bytes)
+{
+    if (is_only_reader(collective, source))
+        copy_and_take_over(to, piece, bytes, flow_of(collective)->written);
+    else
+        copy_piece(to, piece, bytes, flow_of(collective)->written);
+}
+
+void flow_release_operands(const struct collective *collective, size_t bytes)
+{
+    const struct board *board = collective->group->series.board;
+    for (int source = 0; source < board->flow.sources.end; source++)
+        if (is_only_reader(collective, source))
+            take_over_lines(board->operands[source], bytes);
+}
+
 void flow_drained(struct collective *collective, uint32_t rounds)
 {
     const struct board *board = collective->group->series.board;
@@ -352,7 +372,7 @@ void flow_drained(struct collective *collective, uint32_t rounds)
 bool flow_end(struct collective *collective)
 {
     struct flow *flow = flow_of(collective);
-    bool has_lent = flow->source == IN_HEAP || flow->result == IN_HEAP;
+    bool has_lent = flow->source == IN_HEAP;
     return !flow->is_unsound && (!has_lent || await_drained(collective, flow->readers,
                                                             collective->group->series.board->posted,
                                                             ALL_ROUNDS, &flow->known_drained));

@@ -81,6 +81,10 @@ bool flow_fill(struct collective *collective);
 const char *flow_piece(struct collective *collective, int source);
 /* Points the board's operands at every source's piece. */
 bool flow_gather_operands(struct collective *collective);
+void flow_copy_piece(const struct collective *collective, int source, void *to, const void *piece,
+                     size_t bytes);
+/* The caller has folded them. */
+void flow_release_operands(const struct collective *collective, size_t bytes);
 /* Tells the sources that the caller has finished with so many rounds. */
 void flow_drained(struct collective *collective, uint32_t rounds);
 /* Waits until nobody reads the caller's own memory, and checks that what it has read was sound. */

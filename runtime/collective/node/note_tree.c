@@ -105,4 +105,8 @@ static enum step step(struct collective *collective)
     return STEP_DONE;
 }
 
-const struct algorithm note_tree_algorithm = {"note_tree", cost, step, true};
+const struct algorithm note_tree_algorithm = {.name = "note_tree",
+                                              .cost = cost,
+                                              .step = step,
+                                              .uses_board = true,
+                                              .only_waits_for_notes = true};

@@ -31,24 +31,29 @@ static void prefetch_notes(const struct board *board, struct ranks sources)
         __builtin_prefetch(note_of(board, rank, board->posted));
 }
 
+/* The caller's own data is nearer in `src` than in its note. But `src` may be `dst`, which a user's
+ * operation would need scratch for. */
+static ALWAYS_INLINE const char *data_of(const struct collective *collective, int rank)
+{
+    const struct board *board = collective->group->series.board;
+    bool is_near = rank == collective->group->rank &&
+                   (collective->reducer.fold != NULL || !kind_reduces(collective->kind));
+    return is_near ? collective->src : note_of(board, rank, board->posted)->payload;
+}
+
 static ALWAYS_INLINE void take(struct collective *collective, enum kind kind, struct ranks sources)
 {
     const struct board *board = collective->group->series.board;
     size_t bytes = collective->bytes;
     size_t offset = kind_divides_src(kind) ? bytes * (size_t)collective->group->rank : 0;
-    if (kind == BARRIER || bytes == 0 || sources.begin == sources.end ||
-        (kind == BROADCAST && collective->group->rank == collective->root))
+    if (kind == BARRIER || bytes == 0 || sources.begin == sources.end)
         return;
-    /* A scatter's root may name its share of a read-only `src` as `dst`. */
-    bool is_in_place = kind == SCATTER && collective->group->rank == collective->root &&
-                       collective->dst == collective->src + offset;
-    /* Our own operand comes from our note too, so `dst` is free to be `src`. */
     for (int rank = sources.begin; rank < sources.end; rank++) {
-        const char *data = note_of(board, rank, board->posted)->payload + offset;
+        const char *data = data_of(collective, rank) + offset;
         char *to = collective->dst + (kind_divides_dst(kind) ? bytes * (size_t)rank : 0);
         if (kind_reduces(kind))
             board->operands[rank] = data;
-        else if (!is_in_place)
+        else if (to != data)
             copy_bytes(to, data, bytes);
     }
     if (kind_reduces(kind))
@@ -89,4 +94,5 @@ static enum step step(struct collective *collective)
     return run(collective, collective->kind);
 }
 
-const struct algorithm notes_algorithm = {"notes", cost, step, true};
+const struct algorithm notes_algorithm = {
+    .name = "notes", .cost = cost, .step = step, .uses_board = true, .only_waits_for_notes = true};

@@ -30,10 +30,10 @@ void board_report_mismatch(plait_group *group, int rank, uint64_t number)
     /* The notes may differ only in their history; the cause is then the oldest that differs. Those
      * up to `all_posted` have been compared already. */
     uint64_t first = board->all_posted + 1 < number ? board->all_posted + 1 : number;
-    while (first < number && signatures_match(note_of(board, group->rank, first)->signature,
+    while (first < number && signatures_match(board->said[first % NOTE_SLOTS].signature,
                                               note_of(board, rank, first)->signature))
         first++;
-    collective_fail_mismatch(group, rank, note_of(board, group->rank, first)->signature,
+    collective_fail_mismatch(group, rank, board->said[first % NOTE_SLOTS].signature,
                              note_of(board, rank, first)->signature,
                              first < board->posted ||
                                  group->series.finished == group->series.record.started);

@@ -1,9 +1,9 @@
 /* Large reductions in two phases, so that each member does an equal part of the arithmetic: it
  * reduces one slice of everyone's vector, and then collects the others' slices.
  *
- * A member's result lies in the lane of its stage that it does not need for sending, or in its
- * `dst` if that can be mapped. A scan has a result for each member, and leaves it in the lane that
- * the member's operand came in. */
+ * A member's result lies in the lane of its stage that it does not need for sending. A scan has a
+ * result for each member, and leaves it in the lane that the member's operand came in. */
+#include "base/copy.h"
 #include "collective/algorithms.h"
 #include "collective/node/flow.h"
 
@@ -55,19 +55,31 @@ static bool wants_result(const struct collective *collective)
 
 /* The first phase */
 
+static bool result_has_one_reader(const struct collective *collective)
+{
+    return collective->kind != ALLREDUCE || collective->group->size == 2;
+}
+
 static bool fold_slice(struct collective *collective, struct span part)
 {
     plait_group *group = collective->group;
     const struct board *board = group->series.board;
     const struct reducer *reducer = &collective->reducer;
     char *lane = flow_lane(board, group->rank, group->rank, board->flow.taken);
-    char *to = wants_result(collective) ? collective->dst + part.offset : lane;
-    bool needs_copy = collective->kind == ALLREDUCE && board->flow.result == ON_STAGE;
+    char *own = wants_result(collective) ? collective->dst + part.offset : NULL;
+    bool into_lane =
+        result_has_one_reader(collective) && (own == NULL || collective->kind == ALLREDUCE);
+    bool streams = into_lane && own != NULL && collective->bytes >= BEYOND_THE_CACHES;
     void *scratch = NULL;
     if (reducer->fold == NULL && (scratch = collective_scratch(group, part.bytes)) == NULL)
         return false;
-    reducer_fold(reducer, to, needs_copy ? lane : NULL, board->operands, (size_t)group->size,
-                 part.bytes / reducer->element, scratch);
+    reducer_fold(reducer, into_lane ? lane : own, into_lane && !streams ? own : NULL,
+                 board->operands, (size_t)group->size, part.bytes / reducer->element, scratch);
+    flow_release_operands(collective, part.bytes);
+    if (streams)
+        copy_piece(own, lane, part.bytes, collective->bytes);
+    else if (!into_lane && collective->kind == ALLREDUCE)
+        copy_for_others(lane, own, part.bytes);
     return true;
 }
 
@@ -119,7 +131,7 @@ static bool reduce_round(struct collective *collective)
 
 /* The second phase */
 
-static const char *result_of(struct collective *collective, int rank, struct span part)
+static const char *result_of(struct collective *collective, int rank)
 {
     struct board *board = collective->group->series.board;
     struct source *source = &board->sources[rank];
@@ -132,8 +144,7 @@ static const char *result_of(struct collective *collective, int rank, struct spa
     }
     if (is_scan(collective->kind))
         return flow_lane(board, collective->group->rank, rank, round);
-    return source->result != NULL ? source->result + part.offset
-                                  : flow_lane(board, rank, rank, round);
+    return flow_lane(board, rank, rank, round);
 }
 
 static bool collect_round(struct collective *collective)
@@ -148,10 +159,14 @@ static bool collect_round(struct collective *collective)
         struct span part = flow_part(flow, flow_span_for(collective, rank), flow->collected);
         if (part.bytes == 0)
             continue;
-        const char *result = result_of(collective, rank, part);
+        const char *result = result_of(collective, rank);
         if (result == NULL)
             return false;
-        memcpy(collective->dst + part.offset, result, part.bytes);
+        if (result_has_one_reader(collective) && !is_scan(collective->kind))
+            copy_and_take_over(collective->dst + part.offset, result, part.bytes,
+                               collective->bytes);
+        else
+            copy_piece(collective->dst + part.offset, result, part.bytes, collective->bytes);
     }
     flow->collect_cursor = 0;
     if (++flow->collected < flow->rounds_in)
@@ -184,4 +199,5 @@ static enum step step(struct collective *collective)
     return moved ? STEP_MOVED : STEP_WAITING;
 }
 
-const struct algorithm sliced_algorithm = {"sliced", cost, step, true};
+const struct algorithm sliced_algorithm = {
+    .name = "sliced", .cost = cost, .step = step, .uses_board = true};

@@ -42,10 +42,14 @@ static bool begin(struct collective *collective)
         return false;
     struct flow *flow = flow_of(collective);
     size_t longest = 0;
+    size_t total = 0;
     for (int source = plan.sources.begin; source < plan.sources.end; source++) {
         size_t bytes = span_from(collective, source).bytes;
         longest = bytes > longest ? bytes : longest;
+        total += bytes;
     }
+    if (kind_divides_dst(kind))
+        flow->written = total;
     flow->rounds_in = kind == BROADCAST && takes_own ? 0 : flow_rounds(flow, longest);
     return true;
 }
@@ -66,7 +70,7 @@ static bool copy_round(struct collective *collective)
         if (piece == NULL)
             return false;
         if (piece != collective->dst + part.offset)
-            copy_bytes(collective->dst + part.offset, piece, part.bytes);
+            flow_copy_piece(collective, source, collective->dst + part.offset, piece, part.bytes);
     }
     flow->take_cursor = flow->sources.begin;
     return true;
@@ -84,6 +88,7 @@ static bool fold_round(struct collective *collective)
         return false;
     reducer_fold(reducer, collective->dst + part.offset, NULL, board->operands,
                  (size_t)flow->sources.end, part.bytes / reducer->element, scratch);
+    flow_release_operands(collective, part.bytes);
     return true;
 }
 
@@ -122,4 +127,5 @@ static enum step step(struct collective *collective)
     return moved ? STEP_MOVED : STEP_WAITING;
 }
 
-const struct algorithm staged_algorithm = {"staged", cost, step, true};
+const struct algorithm staged_algorithm = {
+    .name = "staged", .cost = cost, .step = step, .uses_board = true};

@@ -62,9 +62,9 @@ PLAIT_API void plait_worker_set_busy(plait_worker *worker, bool busy);
 /* Whether more processes want this one's cores than there are. A crowded worker yields rather than
  * spins. */
 PLAIT_API void plait_worker_set_crowded(plait_worker *worker, bool crowded);
-/* Held, outside callbacks. How many times a waiter may poll before it should call plait_wait. Now
- * and then it makes progress, so that a run of short waits does not starve the messages. */
-PLAIT_API unsigned plait_worker_spin_allowance(plait_worker *worker);
+/* Held, outside callbacks. Makes progress once, and returns how many times a waiter may poll before
+ * it should call plait_wait. A layer whose waits all end that soon must call it now and then. */
+PLAIT_API unsigned plait_worker_before_spinning(plait_worker *worker);
 
 /* Requests of the layer's own */
 

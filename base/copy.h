@@ -1,0 +1,28 @@
+/* Bulk copies between cores.
+ *
+ * What makes them slow is not reading another core's cache, but writing where another core has
+ * read: its copy of each line must be evicted first. On Zen 4 a buffer that is reused in that way
+ * carries 6 GB/s within a chiplet and 1.6 GB/s between two. There are two ways round it. A sole
+ * reader can write to each line too, so that the line changes hands instead of being shared; or the
+ * writer can use streaming stores, which go past the caches. Either gives 13 to 25 GB/s.
+ *
+ * Other makers' processors have not been measured, so there these are all plain copies. */
+#ifndef PLAIT_BASE_COPY_H
+#define PLAIT_BASE_COPY_H
+
+#include "base/compiler.h"
+
+/* A destination of this size will not stay in the caches, so it is written past them. */
+enum { BEYOND_THE_CACHES = 8 << 20 };
+
+/* A piece of a transfer of `total` bytes, into memory that no other core has read. */
+void copy_piece(void *to, const void *from, size_t bytes, size_t total);
+/* Into memory that other cores have read. */
+void copy_for_others(void *to, const void *from, size_t bytes);
+
+/* For the only reader of a shared buffer, when it has finished with it. Spoils the contents. */
+void take_over_lines(const void *buffer, size_t bytes);
+/* copy_piece and then take_over_lines, in one pass. */
+void copy_and_take_over(void *to, const void *from, size_t bytes, size_t total);
+
+#endif
