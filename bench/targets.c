@@ -25,7 +25,7 @@ const struct target targets[TARGET_COUNT] = {
     {"allreduce-1m-plait", "Allreduce, 1 MiB, plait_alloc", 3.5, 5, ROW(ALLREDUCE, MIB, PLAIT),
      false},
     {"allreduce-16m", "Allreduce, 16 MiB, malloc", 1.8, 3, ROW(ALLREDUCE, 16 * MIB, MALLOC), false},
-    {"sweep", "Every other collective and size", 1, 1.5, {NULL}, false},
+    {"sweep", "Every other collective and size", 1, 1.5, {0}, false},
 };
 
 bool targets_have_row(const struct row *row)
