@@ -53,8 +53,15 @@ make_in() {
     make --directory "build/$1" --no-print-directory "${flags[@]}" "${@:2}"
 }
 
-# build NAME [TARGET...]
+# build NAME
 build() {
     say "building in build/$1"
-    configure "$1" && logged "build/$1/make.log" make_in "$1" --jobs "$JOBS" "${@:2}"
+    configure "$1" || return
+    logged "build/$1/make.log" make_in "$1" --keep-going --jobs "$JOBS"
+}
+
+# `all` starts a second make, which would race with the first if both targets were given at once.
+build_with_tests() {
+    build "$1" &&
+        logged "build/$1/make-tests.log" make_in "$1" --keep-going --jobs "$JOBS" test-programs
 }

@@ -32,7 +32,7 @@ write_compile_commands() {
 }
 
 tidy() {
-    build clang all test-programs </dev/null || return
+    build_with_tests clang </dev/null || return
     write_compile_commands
     say "running clang-tidy"
     c_files | sed '/\.h$/d' | xargs -r -n 1 -P "$JOBS" clang-tidy -p build/clang --quiet 2>&1 |

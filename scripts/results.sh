@@ -33,7 +33,7 @@ score() {
 # run_suite NAME TARGET: builds, and runs `check` or `check-slow`.
 run_suite() {
     local at_once=$JOBS known=${#failures[@]} broke=false result
-    if ! build "$1" all test-programs; then
+    if ! build_with_tests "$1"; then
         failures+=("the $1 build")
         return
     fi
