@@ -4,9 +4,10 @@
  * that only the root uses may be NULL elsewhere.
  *
  * In place: `src` equals `dst`, or one is the caller's share of the other. Where `src` equals `dst`
- * and their lengths differ, MPI's rule holds: the caller's share of an allgather, and the root's of
- * a gather or scatter, lies at its own place, and a reduce-scatter leaves its result at the start.
- * Buffers that overlap in any other way are refused.
+ * and their lengths differ, MPI's rule holds. The caller's share of an allgather lies at its own
+ * place. So does the root's share of a gather or scatter; the rule concerns only the root, since
+ * the others use one buffer. A reduce-scatter leaves its result at the start, and also overwrites
+ * the caller's own share. Buffers that overlap in any other way are refused.
  *
  * A collective that fails leaves `dst` undefined, and may have succeeded elsewhere. The group's
  * pending and later collectives then fail, with PLAIT_ERR_PEER if a member is lost and else

@@ -6,8 +6,8 @@
  * unmatched receive that times out is withdrawn, and affects nothing else.
  *
  * A receive from PLAIT_ANY_RANK gives PLAIT_ERR_PEER when it finds no message and a member has
- * died, or all the others have left. With PLAIT_NO_RANK the envelope is {PLAIT_NO_RANK,
- * PLAIT_ANY_TAG, 0}. */
+ * died, or all the others have left; and when it matches a message whose sender died before all of
+ * it had arrived. With PLAIT_NO_RANK the envelope is {PLAIT_NO_RANK, PLAIT_ANY_TAG, 0}. */
 #ifndef PLAIT_MESSAGE_H
 #define PLAIT_MESSAGE_H
 
@@ -29,8 +29,9 @@ PLAIT_API plait_status plait_recv_region(plait_group *group, const plait_region 
                                          int tag, plait_envelope *envelope,
                                          const plait_options *options);
 
-/* Waits for a message that a receive would match, and describes it without taking it. With
- * PLAIT_IF_READY it does not wait, and `envelope->rank` is PLAIT_NO_RANK if there is none. */
+/* Waits for a message that a receive would match, and describes it without taking it. `envelope`
+ * must not be NULL. With PLAIT_IF_READY it does not wait, and `envelope->rank` is PLAIT_NO_RANK if
+ * there is none. */
 PLAIT_API plait_status plait_probe(plait_group *group, int from, int tag, plait_envelope *envelope,
                                    const plait_options *options);
 

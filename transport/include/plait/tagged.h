@@ -26,7 +26,8 @@ PLAIT_API plait_status plait_tag_send(plait_endpoint *to, const void *data, size
 PLAIT_API plait_status plait_tag_send_region(plait_endpoint *to, const plait_region *region,
                                              plait_label label, const plait_options *options);
 
-/* `from` is NULL for any peer; such a receive outlives the loss of one. `envelope` may be NULL. */
+/* `from` is NULL for any peer. Such a receive outlives the loss of one, but gives PLAIT_ERR_PEER if
+ * it matches a message that the lost peer left incomplete. `envelope` may be NULL. */
 PLAIT_API plait_status plait_tag_recv(plait_worker *worker, plait_endpoint *from, void *data,
                                       size_t capacity, plait_label label, plait_envelope *envelope,
                                       const plait_options *options);
@@ -35,7 +36,8 @@ PLAIT_API plait_status plait_tag_recv_region(plait_worker *worker, plait_endpoin
                                              plait_envelope *envelope,
                                              const plait_options *options);
 
-/* Waits for a message that a receive would match, and describes it without taking it. */
+/* Waits for a message that a receive would match, and describes it without taking it. `envelope`
+ * must not be NULL. */
 PLAIT_API plait_status plait_tag_probe(plait_worker *worker, plait_endpoint *from,
                                        plait_label label, plait_envelope *envelope,
                                        const plait_options *options);
