@@ -27,6 +27,8 @@ struct line {
 struct shared {
     struct line arrivals;
     struct line balls[LINES];
+    struct line serves[LINES]; /* only rank 0 writes these, and only its partner the returns */
+    struct line returns[LINES];
 };
 
 struct board {
@@ -36,6 +38,7 @@ struct board {
     unsigned spins;
     uint64_t meetings;
     uint64_t games;
+    uint64_t rallies;
 };
 
 static struct shared *map_shared(const char *name, int flags)
@@ -149,5 +152,35 @@ double board_bounce(struct board *board, int partner)
 
     int64_t start = clock_nanoseconds();
     bounce(board, ball, value + 2 * (uint64_t)WARM_BOUNCES, TIMED_BOUNCES);
+    return seconds_since(start) / (2 * TIMED_BOUNCES);
+}
+
+/* Rank 0 counts up in its line, and its partner echoes each value in another. */
+static void rally(const struct board *board, size_t court, bool echoes, uint64_t value,
+                  unsigned times)
+{
+    struct line *serve = &board->shared->serves[court];
+    struct line *echo = &board->shared->returns[court];
+
+    for (unsigned i = 0; i < times; i++, value++) {
+        if (echoes) {
+            await(board, serve, value, NULL);
+            atomic_store_explicit(&echo->value, value, memory_order_relaxed);
+        } else {
+            atomic_store_explicit(&serve->value, value, memory_order_relaxed);
+            await(board, echo, value, NULL);
+        }
+    }
+}
+
+double board_rally(struct board *board, int partner)
+{
+    size_t court = board->rallies % LINES;
+    uint64_t value = board->rallies++ * (WARM_BOUNCES + TIMED_BOUNCES) + 1;
+
+    rally(board, court, board->rank == partner, value, WARM_BOUNCES);
+
+    int64_t start = clock_nanoseconds();
+    rally(board, court, board->rank == partner, value + WARM_BOUNCES, TIMED_BOUNCES);
     return seconds_since(start) / (2 * TIMED_BOUNCES);
 }

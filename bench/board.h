@@ -17,5 +17,7 @@ void board_meet(struct board *board, struct library *library);
 
 /* Bounces a cache line between rank 0 and `partner`, who both call it. Gives the time one way. */
 double board_bounce(struct board *board, int partner);
+/* The same with a line each way: each side writes its own, and polls the other's. */
+double board_rally(struct board *board, int partner);
 
 #endif

@@ -38,6 +38,7 @@ struct experiment {
     uint64_t wrong[SIDES];
     double *samples[SIDES];
     double *line_samples;
+    double *line_pair_samples;
     double *memcpy_samples;
 };
 
@@ -94,6 +95,7 @@ static void tear_down(struct experiment *experiment)
     free(experiment->samples[PLAIT]);
     free(experiment->samples[PEER]);
     free(experiment->line_samples);
+    free(experiment->line_pair_samples);
     free(experiment->memcpy_samples);
     workload_release(&experiment->workload);
 }
@@ -203,11 +205,11 @@ static void take_turn(struct experiment *experiment, enum side side, size_t roun
 }
 
 /* Between rank 0 and its partner in the latency row. */
-static double time_line(struct job *job)
+static double time_lines(struct job *job, double (*play)(struct board *board, int partner))
 {
     int partner = job->ranks / 2;
 
-    return job->rank == 0 || job->rank == partner ? board_bounce(job->board, partner) : 0;
+    return job->rank == 0 || job->rank == partner ? play(job->board, partner) : 0;
 }
 
 /* Rank 0 copies a source that it has just written, while the others wait. */
@@ -234,8 +236,10 @@ static void run_rounds(struct experiment *experiment)
     for (unsigned round = 0; round < experiment->schedule.rounds; round++) {
         for (unsigned turn = 0; turn < job->sides; turn++)
             take_turn(experiment, (round + turn) % job->sides, round);
-        if (experiment->line_samples)
-            experiment->line_samples[round] = time_line(job);
+        if (experiment->line_samples) {
+            experiment->line_samples[round] = time_lines(job, board_bounce);
+            experiment->line_pair_samples[round] = time_lines(job, board_rally);
+        }
         if (experiment->memcpy_samples)
             experiment->memcpy_samples[round] = time_memcpy(experiment);
     }
@@ -248,8 +252,10 @@ static void make_room_for_samples(struct experiment *experiment)
 
     for (unsigned side = 0; side < job->sides; side++)
         experiment->samples[side] = allocate(rounds * experiment->schedule.samples, sizeof(double));
-    if (job->sides > 1 && job->board && job->ranks > 1 && !job->crowded)
+    if (job->sides > 1 && job->board && job->ranks > 1 && !job->crowded) {
         experiment->line_samples = allocate(rounds, sizeof(double));
+        experiment->line_pair_samples = allocate(rounds, sizeof(double));
+    }
     if (job->sides > 1 && is_large(experiment))
         experiment->memcpy_samples = allocate(rounds, sizeof(double));
 }
@@ -294,6 +300,7 @@ static struct result conclude(struct experiment *experiment)
         result.wrong[side] = job_total(job, experiment->wrong[side]);
     }
     result.line_seconds = median_floor(experiment, experiment->line_samples);
+    result.line_pair_seconds = median_floor(experiment, experiment->line_pair_samples);
     result.memcpy_seconds = median_floor(experiment, experiment->memcpy_samples);
     return result;
 }

@@ -24,6 +24,7 @@ struct result {
     uint64_t wrong[SIDES]; /* elements, over all ranks and samples */
     struct summary ratio;  /* over the rounds: the peer's median time over plait's */
     double line_seconds;   /* the floors, which are NaN where they were not measured */
+    double line_pair_seconds;
     double memcpy_seconds;
 };
 

@@ -146,6 +146,7 @@ void record_result(json_t *record, const struct job *job, const struct result *r
     for (unsigned side = 0; side < job->sides; side++)
         put(libraries, job->libraries[side]->name, describe_side(job, result, side));
     put(floors, "cache_line_seconds", json_real(result->line_seconds));
+    put(floors, "cache_line_pair_seconds", json_real(result->line_pair_seconds));
     put(floors, "memcpy_seconds", json_real(result->memcpy_seconds));
     put(object, "target", target ? json_string(target->name) : NULL);
     put(object, "sampling", describe_schedule(&result->schedule));

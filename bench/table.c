@@ -61,6 +61,7 @@ static void print_ratio(const struct summary *ratio)
 static void print_floors(const struct result *result)
 {
     print_microseconds(result->line_seconds);
+    print_microseconds(result->line_pair_seconds);
     print_microseconds(result->memcpy_seconds);
 }
 
@@ -80,7 +81,8 @@ void table_print_heading(const struct job *job, const struct row *row)
     if (row->operation->windowed)
         printf(" %6s %8s", "window", "Mmsg/s");
     if (job->sides > 1)
-        printf(" %10s %6s %11s %10s %10s", "mpi(us)", "ratio", "spread", "line(us)", "memcpy(us)");
+        printf(" %10s %6s %11s %10s %10s %10s", "mpi(us)", "ratio", "spread", "line(us)",
+               "2lines(us)", "memcpy(us)");
     if (!row->operation->paired)
         printf("  algorithm");
     end_line();
@@ -115,9 +117,9 @@ void table_print_result(const struct job *job, const struct result *result)
 
 void table_print_targets_heading(void)
 {
-    printf("\n# %-28s %10s %10s %6s %11s %10s %10s %8s %5s %6s  %s", "target", "mpi(us)",
-           "plait(us)", "ratio", "spread", "line(us)", "memcpy(us)", "required", "goal", "wrong",
-           "verdict");
+    printf("\n# %-28s %10s %10s %6s %11s %10s %10s %10s %8s %5s %6s  %s", "target", "mpi(us)",
+           "plait(us)", "ratio", "spread", "line(us)", "2lines(us)", "memcpy(us)", "required",
+           "goal", "wrong", "verdict");
     end_line();
 }
 

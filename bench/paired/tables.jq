@@ -42,6 +42,7 @@ def comparisons:
         mpi: .libraries.mpi.seconds.p50,
         plait: .libraries.plait.seconds.p50,
         floor: (.floors.memcpy_seconds // .floors.cache_line_seconds),
+        line_pair: (if .floors.memcpy_seconds then null else .floors.cache_line_pair_seconds end),
         verdict: ($targets | map(select(.name == $name))[0].verdict)
       };
 
@@ -57,7 +58,7 @@ def start_comparison:
 def speed_line($title; $target):
     [
         $title, .peer, (.mpi | duration), (.plait | duration), (.floor | duration),
-        (.ratio.p50 | fixed(2)) + "×",
+        (.line_pair | duration), (.ratio.p50 | fixed(2)) + "×",
         (if .ratio.p25 then "\(.ratio.p25 | fixed(2)) to \(.ratio.p75 | fixed(2))" else "" end),
         "\($target.required)×", "\($target.goal)×",
         .verdict // verdict(.ratio.p50; $target)
@@ -83,21 +84,21 @@ def sweep_lines($target):
      | speed_line("\($target.title): the worst, \(.operation) of \(.bytes | size)"; $target)),
     ((map(select(.ratio.p50 < $target.required)) | length) as $missed
      | [
-           "\($target.title): geometric mean of \(length)", "", "", "", "",
+           "\($target.title): geometric mean of \(length)", "", "", "", "", "",
            (map(.ratio.p50 | log) | add / length | exp | fixed(2)) + "×", "", "", "",
            "\($missed) missed"
        ] | line);
 
 def speed_table:
-    (["What", "Faster peer", "Peer", "plait", "Floor", "Ratio", "Spread", "Required", "Goal",
-      "Verdict"] | heading),
+    (["What", "Faster peer", "Peer", "plait", "Floor", "Two lines", "Ratio", "Spread", "Required",
+      "Goal", "Verdict"] | heading),
     (.[0].targets.targets[] as $target
      | if $target.name == "sweep" then sweep | sweep_lines($target)
        else
            [.[].targets | comparisons | select(.target == $target.name)]
            | against_faster_peer | speed_line($target.title; $target)
        end),
-    ([.[].crowded | comparisons | del(.floor)] | group_by(.bytes)[] | against_faster_peer
+    ([.[].crowded | comparisons | del(.floor, .line_pair)] | group_by(.bytes)[] | against_faster_peer
      | speed_line("Allreduce, \(.bytes | size), 8 ranks on 2 cores"; {required: 1, goal: 2})),
     (map(start_comparison) | against_faster_peer
      | speed_line("Start, barrier and exit, 32 ranks"; {required: 3, goal: 10}));

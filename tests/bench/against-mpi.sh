@@ -5,7 +5,7 @@ need_mpi
 need jq
 
 bench all -n 3 --sizes 9000 --window 2 --memory plait --against mpi --save record.json
-expect_match stdout ' wrong +mpi\(us\) +ratio +spread +line\(us\) +memcpy\(us\)'
+expect_match stdout ' wrong +mpi\(us\) +ratio +spread +line\(us\) +2lines\(us\) +memcpy\(us\)'
 expect_json record.json '.libraries.mpi.version | test("MPI")'
 expect_json record.json '.results | length == 20 and all(.ratio.p50 > 0)'
 expect_json record.json '[.results[] | select(.bytes > 0).libraries | map_values([.memory, .wrong])]
@@ -18,6 +18,8 @@ expect_equal "$(column required)" '1.25 2.00'
 expect_json targets.json '[.results[] | [.target, .operation, .bytes]]
     == [["send-8", "latency", 8], ["allreduce-1m", "allreduce", 1048576]]'
 expect_json targets.json '[.results[].ratio.p50] == [.targets[].worst_ratio]'
+
+expect_json targets.json '.job.crowded or all(.results[].floors; .cache_line_pair_seconds > 0)'
 
 # Every field of the stored sample is still written, with the same type.
 fields "$TEST_SOURCE/tests/bench/format-1.json" | grep -v ' null$' >promised

@@ -15,6 +15,7 @@ expect_success "$TEST_SOURCE/bench/paired.sh" build --time 1ms
 verdict='\| (goal|met|met-by-floor|missed) \|$'
 expect_equal "$(grep -Ec "$verdict" stdout)" 17
 expect_match stdout "^\| Send, 8 B, one way \| Open MPI .*\| 1.25× \| 1.6× $verdict"
+expect_match stdout '\| Floor \| Two lines \| Ratio \|'
 expect_match stdout "^\| Start, barrier and exit, 32 ranks .* $verdict"
 expect_match stdout '^\| Every other collective and size: geometric mean of 357 \|'
 expect_match stdout '^\| 64 MiB( \| [0-9.*]+){15} \|$'
