@@ -7,7 +7,9 @@ static double cost(const struct problem *problem)
 {
     if (problem->kind != BROADCAST && problem->kind != REDUCE)
         return INFINITY;
-    return ceil_log2(problem->size) * (COST_MESSAGE + COST_WIRE_BYTE * (double)problem->bytes);
+    int depth = ceil_log2(problem->size);
+    return depth * (COST_MESSAGE + COST_WIRE_BYTE * (double)problem->bytes) +
+           (problem->kind == REDUCE ? partials_cost(problem, depth) : 0);
 }
 
 /* A member hears from the one whose place lacks its lowest bit, and tells those that add a lower.
@@ -35,19 +37,17 @@ static int holder_of(const struct collective *collective, int64_t first, int64_t
                                                                           : (int)first;
 }
 
-static bool reduce_round(struct collective *collective)
+static bool reduce_segment_round(struct collective *collective, struct partials *partials)
 {
     plait_group *group = collective->group;
-    struct partials *partials =
-        collective->phase == 0 ? partials_begin(collective) : partials_of(collective);
     int64_t length = INT64_C(1) << collective->phase;
     int64_t own_run = group->rank & -length;
     int64_t other_run = own_run ^ length;
-    if (partials == NULL || holder_of(collective, own_run, length) != group->rank)
+    if (holder_of(collective, own_run, length) != group->rank)
         return false;
     partials_absorb(collective);
     if (length >= group->size) {
-        partial_store(&collective->reducer, collective->dst, partials->own, collective->count,
+        partial_store(&collective->reducer, partials->dst, partials->own, partials->count,
                       (size_t)group->size);
         return false;
     }
@@ -57,6 +57,11 @@ static bool reduce_round(struct collective *collective)
     else if (other_run < group->size)
         partials_receive(collective, holder_of(collective, other_run, length));
     return true;
+}
+
+static bool reduce_round(struct collective *collective)
+{
+    return partials_round(collective, reduce_segment_round);
 }
 
 static enum step step(struct collective *collective)

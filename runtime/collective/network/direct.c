@@ -2,11 +2,14 @@
  * It sends the fewest bytes and the most messages.
  *
  * A reduction collects every member's operand before it folds them. An allreduce is that for one
- * slice of the vector, followed by an exchange of the slices. */
+ * slice of the vector, followed by an exchange of the slices. Long slices go in segments. */
 #include "collective/algorithms.h"
 #include "collective/network/letters.h"
 
-enum { PEERS_PER_ROUND = MOST_LETTERS / 2 };
+enum {
+    PEERS_PER_ROUND = MOST_LETTERS / 2,
+    LEAST_SEGMENT_BYTES = 64 << 10, /* or a large group would send only crumbs */
+};
 
 static double cost(const struct problem *problem)
 {
@@ -17,7 +20,8 @@ static double cost(const struct problem *problem)
     int rounds = (others + PEERS_PER_ROUND - 1) / PEERS_PER_ROUND;
     double share = (double)problem->bytes / (kind == ALLREDUCE ? problem->size : 1);
     double once = rounds * COST_MESSAGE + others * (COST_POST + COST_WIRE_BYTE * share);
-    return kind == ALLREDUCE ? 2 * once : once;
+    double folding = kind_reduces(kind) ? problem->size * COST_BYTE * share : 0;
+    return (kind == ALLREDUCE ? 2 * once : once) + folding;
 }
 
 static bool holds(struct ranks ranks, int rank)
@@ -104,11 +108,53 @@ static bool copy_round(struct collective *collective)
     return exchange_round(collective, exchange_shares);
 }
 
-/* Reductions. The scratch holds each member's operand, and then pointers to them. */
+/* Reductions. Each segment has its rounds of operands, and then the fold with its rounds of
+ * results. The scratch holds each member's operand, and then pointers to them. */
+
+static unsigned rounds_per_exchange(const struct collective *collective)
+{
+    return (unsigned)(collective->group->size - 2) / PEERS_PER_ROUND + 1;
+}
+
+static unsigned rounds_per_segment(const struct collective *collective)
+{
+    unsigned rounds = rounds_per_exchange(collective);
+    return rounds + (collective->kind == ALLREDUCE ? rounds : 1);
+}
+
+static size_t segment_bytes(const struct collective *collective)
+{
+    size_t room = WORK_BYTES / (size_t)collective->group->size;
+    size_t element = collective->reducer.element;
+    return segment_count(room > LEAST_SEGMENT_BYTES ? room : LEAST_SEGMENT_BYTES, element) *
+           element;
+}
+
+/* How far into every slice the current segment begins. */
+static size_t segment_start(const struct collective *collective)
+{
+    return collective->phase / rounds_per_segment(collective) * segment_bytes(collective);
+}
+
+static struct span segment_of(const struct collective *collective, int rank)
+{
+    struct span slice = slice_of(collective, rank);
+    size_t done = min_size(segment_start(collective), slice.bytes);
+    return (struct span){slice.offset + done,
+                         min_size(slice.bytes - done, segment_bytes(collective))};
+}
+
+static bool is_finished(const struct collective *collective)
+{
+    for (int rank = 0; rank < collective->group->size; rank++)
+        if (segment_of(collective, rank).bytes > 0)
+            return false;
+    return collective->phase > 0; /* members meet even over an empty vector */
+}
 
 static size_t operand_stride(const struct collective *collective)
 {
-    return round_up(slice_of(collective, collective->group->rank).bytes, CACHE_LINE);
+    return round_up(segment_of(collective, collective->group->rank).bytes, CACHE_LINE);
 }
 
 static char *operand_of(const struct collective *collective, int rank)
@@ -119,16 +165,16 @@ static char *operand_of(const struct collective *collective, int rank)
 static void exchange_operands(struct collective *collective, int to, int from)
 {
     plait_group *group = collective->group;
-    struct span theirs = slice_of(collective, to);
+    struct span theirs = segment_of(collective, to);
     letter_receive(group, from, operand_of(collective, from),
-                   slice_of(collective, group->rank).bytes);
+                   segment_of(collective, group->rank).bytes);
     letter_send(group, to, theirs.bytes > 0 ? collective->src + theirs.offset : NULL, theirs.bytes);
 }
 
 static void exchange_results(struct collective *collective, int to, int from)
 {
-    struct span own = slice_of(collective, collective->group->rank);
-    struct span theirs = slice_of(collective, from);
+    struct span own = segment_of(collective, collective->group->rank);
+    struct span theirs = segment_of(collective, from);
     if (theirs.bytes > 0)
         letter_receive(collective->group, from, collective->dst + theirs.offset, theirs.bytes);
     if (own.bytes > 0)
@@ -138,33 +184,38 @@ static void exchange_results(struct collective *collective, int to, int from)
 static void fold_operands(const struct collective *collective)
 {
     const plait_group *group = collective->group;
-    struct span own = slice_of(collective, group->rank);
+    struct span own = segment_of(collective, group->rank);
     if (own.bytes == 0)
         return;
     const void **operands = (const void **)operand_of(collective, group->size);
     for (int rank = 0; rank < group->size; rank++)
         operands[rank] =
             rank == group->rank ? collective->src + own.offset : operand_of(collective, rank);
-    reducer_fold(&collective->reducer,
-                 collective->dst + (collective->kind == ALLREDUCE ? own.offset : 0), NULL, operands,
-                 (size_t)group->size, own.bytes / collective->reducer.element,
-                 operand_of(collective, group->rank));
+    size_t place = collective->kind == ALLREDUCE ? own.offset : segment_start(collective);
+    reducer_fold(&collective->reducer, collective->dst + place, NULL, operands, (size_t)group->size,
+                 own.bytes / collective->reducer.element, operand_of(collective, group->rank));
+}
+
+/* Returns false if none is left, or after failing the collective. */
+static bool begin_segment(struct collective *collective)
+{
+    size_t work = (size_t)collective->group->size * (operand_stride(collective) + sizeof(void *));
+    collective->cursor = 0;
+    return !is_finished(collective) && collective_scratch(collective->group, work) != NULL;
 }
 
 static bool reduce_round(struct collective *collective)
 {
-    plait_group *group = collective->group;
-    unsigned rounds = (unsigned)(group->size - 2) / PEERS_PER_ROUND + 1;
-    size_t work = (size_t)group->size * (operand_stride(collective) + sizeof(void *));
-    if (collective->phase == 0 && collective_scratch(group, work) == NULL)
+    unsigned round = collective->phase % rounds_per_segment(collective);
+    if (round == 0 && !begin_segment(collective))
         return false;
-    if (collective->phase < rounds)
+    if (round < rounds_per_exchange(collective))
         return exchange_round(collective, exchange_operands);
-    if (collective->phase == rounds) {
+    if (round == rounds_per_exchange(collective)) {
         fold_operands(collective);
         collective->cursor = 0;
     }
-    return collective->kind == ALLREDUCE && exchange_round(collective, exchange_results);
+    return collective->kind != ALLREDUCE || exchange_round(collective, exchange_results);
 }
 
 static enum step step(struct collective *collective)

@@ -1,4 +1,4 @@
-/* Allreduce and scans by recursive doubling: log2(size) exchanges, each of the whole vector. */
+/* Allreduce and scans by recursive doubling: log2(size) exchanges, each of all the data. */
 #include "collective/algorithms.h"
 #include "collective/network/letters.h"
 #include "collective/network/partials.h"
@@ -8,8 +8,9 @@ static double cost(const struct problem *problem)
     if (problem->kind != ALLREDUCE && problem->kind != SCAN && problem->kind != EXSCAN)
         return INFINITY;
     bool pairs_up = problem->kind == ALLREDUCE && (problem->size & (problem->size - 1)) != 0;
-    return (ceil_log2(problem->size) + pairs_up) *
-           (COST_MESSAGE + COST_WIRE_BYTE * (double)problem->bytes);
+    int depth = ceil_log2(problem->size);
+    return (depth + pairs_up) * (COST_MESSAGE + COST_WIRE_BYTE * (double)problem->bytes) +
+           partials_cost(problem, depth);
 }
 
 /* Allreduce. Where the size is no power of two, the first ranks pair up: the odd one of each pair
@@ -22,7 +23,7 @@ static bool sit_out(struct collective *collective, const struct partials *partia
     if (collective->phase > 0)
         return false;
     letter_send(group, group->rank - 1, partials->own, partials->bytes);
-    letter_receive(group, group->rank - 1, collective->dst, collective->bytes);
+    letter_receive(group, group->rank - 1, partials->dst, partials->dst_bytes);
     return true;
 }
 
@@ -45,10 +46,10 @@ static bool allreduce_round(struct collective *collective, struct partials *part
         partials_receive(collective, partner);
         letter_send(group, partner, partials->own, partials->bytes);
     } else if (collective->phase == exchanges + 1) {
-        partial_store(&collective->reducer, collective->dst, partials->own, collective->count,
+        partial_store(&collective->reducer, partials->dst, partials->own, partials->count,
                       (size_t)group->size);
         if (is_paired)
-            letter_send(group, group->rank + 1, collective->dst, collective->bytes);
+            letter_send(group, group->rank + 1, partials->dst, partials->dst_bytes);
     }
     return collective->phase <= exchanges + 1;
 }
@@ -61,7 +62,7 @@ static void extend_before(const struct collective *collective, struct partials *
     char *extended = partials->spare;
     copy_bytes(extended, partials->incoming, partials->bytes);
     if (partials->has_before)
-        partial_combine(&collective->reducer, extended, partials->before, collective->count);
+        partial_combine(&collective->reducer, extended, partials->before, partials->count);
     partials->spare = partials->before;
     partials->before = extended;
     partials->has_before = true;
@@ -81,19 +82,14 @@ static bool scan_round(struct collective *collective, struct partials *partials)
         letter_send(group, (int)(group->rank + distance), partials->own, partials->bytes);
     size_t operands = (size_t)group->rank + !is_exclusive;
     if (distance >= group->size && operands > 0)
-        partial_store(&collective->reducer, collective->dst,
-                      is_exclusive ? partials->before : partials->own, collective->count, operands);
+        partial_store(&collective->reducer, partials->dst,
+                      is_exclusive ? partials->before : partials->own, partials->count, operands);
     return distance < group->size;
 }
 
 static bool next_round(struct collective *collective)
 {
-    struct partials *partials =
-        collective->phase == 0 ? partials_begin(collective) : partials_of(collective);
-    if (partials == NULL)
-        return false;
-    return collective->kind == ALLREDUCE ? allreduce_round(collective, partials)
-                                         : scan_round(collective, partials);
+    return partials_round(collective, collective->kind == ALLREDUCE ? allreduce_round : scan_round);
 }
 
 static enum step step(struct collective *collective)

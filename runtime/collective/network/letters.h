@@ -10,6 +10,15 @@
 
 enum { MOST_LETTERS = 32 }; /* in one round */
 
+/* A reduction takes its vector in segments, so that its buffers fit in about this much. */
+enum { WORK_BYTES = 2 << 20 };
+
+/* How many elements a segment of `bytes` has. A user's element may be larger, and is not split. */
+static inline size_t segment_count(size_t bytes, size_t element)
+{
+    return bytes > element ? bytes / element : 1;
+}
+
 /* Counting round the group, either way. */
 static inline int rank_after(const plait_group *group, int rank, int64_t distance)
 {

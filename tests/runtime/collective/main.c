@@ -43,6 +43,8 @@ static const struct {
     CASE(refusals),
     CASE(group_churn),
     CASE(running_ahead),
+    CASE(long_reductions),
+    CASE(segments),
     CASE(beyond_4_gib),
 };
 

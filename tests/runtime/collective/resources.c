@@ -94,6 +94,45 @@ void test_running_ahead(struct team *team)
     run_ahead(team, GATHER, 8 * KIB, 8 * KIB);
 }
 
+/* It watches the peak, so it must be the first case of its job. */
+void test_long_reductions(struct team *team)
+{
+    const size_t bytes = (size_t)48 * MIB, count = bytes / sizeof(int32_t);
+    const char *sanitizer = getenv("TEST_SANITIZER");
+    plait_group *group = team->group;
+    char *data = malloc(bytes);
+    CHECK(data);
+    memset(data, 1, bytes);
+    const size_t before = bytes_in("/proc/self/status", "VmHWM:");
+    CHECK_OK(plait_allreduce(group, data, data, count, PLAIT_INT32, PLAIT_MAX, NULL));
+    CHECK(getenv("PLAIT_ALGORITHM") || strcmp(plait_group_last_algorithm(group), "direct") == 0);
+    CHECK_OK(plait_reduce(group, data, data, count, PLAIT_INT32, PLAIT_MAX, 1, NULL));
+    CHECK_OK(plait_exscan(group, data, data, count, PLAIT_INT32, PLAIT_MAX, NULL));
+    CHECK_OK(plait_reduce_scatter(group, data, data, count / (size_t)team->size, PLAIT_INT32,
+                                  PLAIT_MAX, NULL));
+    CHECK((sanitizer && *sanitizer) ||
+          bytes_in("/proc/self/status", "VmHWM:") < before + bytes / 3);
+    free(data);
+}
+
+/* Vectors of a few segments with a short last one, and elements larger than a segment. */
+void test_segments(struct team *team)
+{
+    for (enum kind kind = 0; kind < KINDS; kind++) {
+        if (!kind_has(kind, REDUCES))
+            continue;
+        const size_t bytes = kind_has(kind, SPLITS_SRC) ? MIB + 100 * KIB : 2 * MIB + 100 * KIB;
+        struct spec spec = team_draw_spec(team, kind, bytes);
+        team_check(team, &spec);
+        struct user_op user;
+        user_op_create(&user, team->world, spec.dtype, MIB + 8, NULL);
+        spec.user = &user;
+        spec.count = 3;
+        team_check(team, &spec);
+        CHECK_OK(plait_op_free(team->world, user.op));
+    }
+}
+
 static void reduce_beyond_4_gib(struct team *team, unsigned char *data, size_t bytes)
 {
     /* Rank 0 has the XOR of two patterns and rank 1 still has the first, which leaves the second.
@@ -121,7 +160,6 @@ void test_beyond_4_gib(struct team *team)
         pattern_fill(data, bytes, 1, 0);
     CHECK_OK(plait_broadcast(team->group, data, bytes, PLAIT_UINT8, 1, NULL));
     CHECK_PATTERN(data, bytes, 1, 0);
-    if (team_on_one_host(team)) /* messages would need as much again to work in */
-        reduce_beyond_4_gib(team, data, bytes);
+    reduce_beyond_4_gib(team, data, bytes);
     CHECK(munmap(data, bytes) == 0);
 }

@@ -61,6 +61,7 @@ test_case test_killed_before, test_killed_while_awaited, test_killed_midway, tes
 /* refusals.c */
 test_case test_refusals;
 /* resources.c */
-test_case test_group_churn, test_running_ahead, test_beyond_4_gib;
+test_case test_group_churn, test_running_ahead, test_long_reductions, test_segments,
+    test_beyond_4_gib;
 
 #endif
