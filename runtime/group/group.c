@@ -227,13 +227,40 @@ plait_status plait_group_create(plait_group *parent, const int *ranks, int count
 
 /* Release */
 
-static void destroy(plait_group *group)
+/* Ends all of a group but its members, by which its receives from any rank are still judged. */
+static void dissolve(plait_group *group)
 {
     tdelete(&group->id, &group->world->groups_by_id, compare_keys);
     list_remove(&group->in_world);
     series_destroy(&group->series);
+    list_append(&group->world->freed_groups, &group->in_world);
+}
+
+static void destroy(plait_group *group)
+{
+    list_remove(&group->in_world);
     free(group->list);
     free(group);
+}
+
+/* Sweeping at each release spares every receive the work of counting itself. */
+static void sweep_freed(plait_world *world)
+{
+    list_for_each (node, &world->freed_groups) {
+        plait_group *group = container_of(node, plait_group, in_world);
+        if (!group->watches_members || !plait_worker_awaits_any(world->worker, group->id))
+            destroy(group);
+    }
+}
+
+const plait_group *group_find_freed(const plait_world *world, uint64_t id)
+{
+    list_for_each (node, &world->freed_groups) {
+        const plait_group *group = container_of(node, plait_group, in_world);
+        if (group->id == id)
+            return group;
+    }
+    return NULL;
 }
 
 void group_retain(plait_group *group)
@@ -249,7 +276,8 @@ void group_release(plait_group *group)
     plait_worker_hold(worker);
     if (--group->references == 0) {
         series_retire(group);
-        destroy(group);
+        dissolve(group);
+        sweep_freed(group->world);
     }
     plait_worker_release(worker);
 }
@@ -263,6 +291,8 @@ void plait_group_free(plait_group *group)
 void groups_destroy(plait_world *world)
 {
     list_for_each (node, &world->groups)
+        dissolve(container_of(node, plait_group, in_world));
+    list_for_each (node, &world->freed_groups)
         destroy(container_of(node, plait_group, in_world));
     tdestroy(world->group_counts, free);
 }

@@ -46,6 +46,8 @@ plait_status group_create_world(plait_world *world);
 plait_group *group_assemble(plait_world *world, int *members, int size, int rank, uint64_t origin);
 /* Held. */
 plait_group *group_find(const plait_world *world, uint64_t id);
+/* Held. A group that was freed with a receive from any rank pending. Only its members are left. */
+const plait_group *group_find_freed(const plait_world *world, uint64_t id);
 /* After the worker has gone. */
 void groups_destroy(plait_world *world);
 

@@ -41,16 +41,18 @@ plait_endpoint *group_missing_sender(void *context, uint64_t id)
 {
     const plait_world *world = context;
     const plait_group *group = group_find(world, id);
-    if (group == NULL) /* it was freed with the receive pending */
-        group = world->group;
+    if (group == NULL && (group = group_find_freed(world, id)) == NULL)
+        return NULL;
     plait_endpoint *gone = NULL;
     bool all_gone = true;
     for (int rank = 0; rank < group->size; rank++) {
         if (rank == group->rank)
             continue;
-        plait_endpoint *member = world->peers[group_world_rank(group, rank)].endpoint;
+        int world_rank = group_world_rank(group, rank);
+        plait_endpoint *member = world->peers[world_rank].endpoint;
         plait_peer_state state = member != NULL ? plait_endpoint_state(member) : PLAIT_PEER_IDLE;
-        if (state == PLAIT_PEER_LOST)
+        if (state == PLAIT_PEER_LOST ||
+            (state == PLAIT_PEER_UNREACHABLE && roll_shows_death(world, world_rank)))
             return member;
         all_gone &= state >= PLAIT_PEER_LEFT;
         gone = member;

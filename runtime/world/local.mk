@@ -2,6 +2,7 @@ libplait_la_SOURCES += \
 	%D%/abort.c \
 	%D%/crowding.c \
 	%D%/crowding.h \
+	%D%/roll.c \
 	%D%/roster.c \
 	%D%/world.c \
 	%D%/world.h \

@@ -109,6 +109,8 @@ static plait_status start_serving(plait_world *world)
         status = plait_am_register(worker, AM_ABORT, abort_on_request, world);
     if (status == PLAIT_OK)
         status = engine_listen(world);
+    if (status == PLAIT_OK)
+        status = roll_join(world);
     bool wants_thread =
         plait_settings_find(plait_worker_settings(worker), "progress_thread")->number;
     if (status == PLAIT_OK && wants_thread && world->size > 1)
@@ -146,6 +148,7 @@ static plait_status create(const char *settings, const plait_bootstrap *bootstra
     if (world == NULL)
         return plait_fail(NULL, PLAIT_ERR_NOMEM, "no memory for a world");
     list_init(&world->groups);
+    list_init(&world->freed_groups);
     world->belongings.prev = world->belongings.next = &world->belongings;
     engine_init(&world->engine);
 
@@ -202,6 +205,7 @@ plait_status plait_finalize(plait_world *world, const plait_options *options)
     if (copy.request != NULL)
         return plait_fail(world->worker, PLAIT_ERR_UNSUPPORTED,
                           "plait_finalize always blocks; leave `request` unset");
+    roll_leave(world);
     release_belongings(world);
     plait_status unheard = engine_stop(world);
     status = plait_worker_destroy(world->worker, &copy);

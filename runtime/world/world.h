@@ -35,11 +35,13 @@ struct plait_world {
     struct host *hosts;
     int host_count;
     bool has_launcher;
+    atomic_uchar *roll; /* NULL with one rank, or if rank 0 died before handing it out */
 
     plait_group *group;
     struct list groups;
-    void *groups_by_id; /* tsearch */
-    void *group_counts; /* tsearch: how often each set of members has been made a group */
+    struct list freed_groups; /* that had receives from any rank pending */
+    void *groups_by_id;       /* tsearch */
+    void *group_counts;       /* tsearch: how often each set of members has been made a group */
     struct belonging belongings;
     struct engine engine;
 };
@@ -64,6 +66,12 @@ plait_status world_read_options(const plait_world *world, const plait_options *o
 
 /* roster.c: the one exchange at the start, which fills `peers` and `hosts`. */
 plait_status roster_exchange(plait_world *world, const plait_bootstrap *bootstrap);
+
+/* roll.c: who has left in good order. Joining waits for rank 0, and rank 0 for all the living. */
+plait_status roll_join(plait_world *world);
+void roll_leave(plait_world *world);
+/* Held. Whether a rank that cannot be reached has died, rather than left. */
+bool roll_shows_death(const plait_world *world, int rank);
 
 /* abort.c */
 void abort_on_request(void *context, plait_endpoint *from, const void *data, size_t bytes);

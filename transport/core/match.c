@@ -193,6 +193,20 @@ bool match_awaits(const plait_endpoint *endpoint)
     return !list_is_empty(&endpoint->posted);
 }
 
+static bool holds_wildcard(const struct list *requests, uint64_t context)
+{
+    list_for_each (node, requests)
+        if (request_of(node)->endpoint == NULL && request_of(node)->label.context == context)
+            return true;
+    return false;
+}
+
+bool plait_worker_awaits_any(const plait_worker *worker, uint64_t label_context)
+{
+    return holds_wildcard(&worker->wildcards, label_context) ||
+           holds_wildcard(&worker->probes, label_context);
+}
+
 static void fail_orphans(struct list *requests)
 {
     list_for_each (node, requests) {

@@ -8,12 +8,12 @@ finished() {
     awk '/finished/ { print $2 }' stdout | sort | xargs
 }
 
-for scene in leaves leftovers timeout; do
+for scene in leaves stranger-leaves leftovers timeout; do
     expect_success plait run -n 3 "$job" "$scene"
     expect_equal "$(finished)" '0 1 2'
 done
 
-for scene in dies stranger-dies; do
+for scene in dies stranger-dies stranger-dies-threadless freed; do
     expect_status 137 plait run -n 3 --keep-going "$job" "$scene"
     expect_equal "$(finished)" '0 1'
 done

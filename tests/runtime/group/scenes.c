@@ -32,7 +32,7 @@ static void check_the_others_go_on(plait_group *all, int me)
     CHECK_EQUAL(heard, 1 - me);
 }
 
-/* Rank 0 has heard from rank 2 before it goes; rank 1 never has. */
+/* Rank 0 has a message from rank 2 before it goes; rank 1 has never heard from it. */
 static void a_rank_leaves(plait_world *world, plait_group *all, int me)
 {
     plait_envelope envelope;
@@ -86,13 +86,76 @@ static void a_rank_dies_with_operations_pending(plait_world *world, plait_group 
     finish(world, me);
 }
 
-/* Nothing has connected the survivors to it. */
+/* Starting connects every rank to rank 0, but nothing has connected rank 1 to rank 2. */
 static void a_stranger_dies(plait_world *world, plait_group *all, int me)
 {
     if (me == 2)
         raise(SIGKILL);
+    if (me == 1)
+        hear(all, 0);
     check_rank_2_is_gone(all);
+    if (me == 0)
+        tell(all, 1);
+    CHECK_ERROR(plait_recv(all, NULL, 0, PLAIT_ANY_RANK, 1, NULL, NULL), PLAIT_ERR_PEER, "rank 2");
     check_the_others_go_on(all, me);
+    finish(world, me);
+}
+
+static void a_stranger_leaves(plait_world *world, plait_group *all, int me)
+{
+    plait_request *receive;
+    if (me == 0) {
+        check_rank_2_is_gone(all);
+        tell(all, 1);
+        hear(all, 1);
+        CHECK_OK(plait_send(all, NULL, 0, 1, 1, NULL));
+    } else if (me == 1) {
+        hear(all, 0);
+        check_rank_2_is_gone(all);
+        CHECK_OK(
+            plait_recv(all, NULL, 0, PLAIT_ANY_RANK, 1, NULL, PLAIT_WITH(.request = &receive)));
+        tell(all, 0);
+        CHECK_OK(plait_wait(receive));
+    }
+    finish(world, me);
+}
+
+/* Of rank 0's wildcards, only those of the group that had rank 2 in it fail. */
+static void wait_on_freed_groups(plait_group *all, plait_group *pair)
+{
+    plait_group *doomed;
+    plait_request *receive, *probe, *orphan;
+    plait_envelope envelope;
+    CHECK_OK(plait_group_create(all, (int[]){0, 2}, 2, &doomed));
+    CHECK_OK(plait_recv(pair, NULL, 0, PLAIT_ANY_RANK, 1, NULL, PLAIT_WITH(.request = &receive)));
+    CHECK_OK(plait_probe(pair, PLAIT_ANY_RANK, 2, &envelope, PLAIT_WITH(.request = &probe)));
+    CHECK_OK(plait_probe(doomed, PLAIT_ANY_RANK, 1, &envelope, PLAIT_WITH(.request = &orphan)));
+    plait_group_free(pair);
+    plait_group_free(doomed);
+    tell(all, 2);
+    CHECK_ERROR(plait_wait(orphan), PLAIT_ERR_PEER, "rank 2");
+    tell(all, 1);
+    CHECK_OK(plait_wait(receive));
+    CHECK_OK(plait_wait(probe));
+}
+
+static void a_rank_dies_after_groups_are_freed(plait_world *world, plait_group *all, int me)
+{
+    if (me == 2) {
+        hear(all, 0);
+        raise(SIGKILL);
+    }
+    plait_group *pair;
+    CHECK_OK(plait_group_create(all, (int[]){0, 1}, 2, &pair));
+    if (me == 0) {
+        wait_on_freed_groups(all, pair);
+        tell(all, 1);
+    } else {
+        hear(all, 0);
+        CHECK_OK(plait_send(pair, NULL, 0, 0, 1, NULL));
+        CHECK_OK(plait_send(pair, NULL, 0, 0, 2, NULL));
+        hear(all, 0);
+    }
     finish(world, me);
 }
 
@@ -155,6 +218,9 @@ const struct scene scenes[] = {
     {"leaves", a_rank_leaves, NULL},
     {"dies", a_rank_dies_with_operations_pending, NULL},
     {"stranger-dies", a_stranger_dies, NULL},
+    {"stranger-dies-threadless", a_stranger_dies, "progress_thread=off"},
+    {"stranger-leaves", a_stranger_leaves, NULL},
+    {"freed", a_rank_dies_after_groups_are_freed, NULL},
     {"leftovers", finalizing_releases_what_is_left, NULL},
     {"timeout", the_timeout_setting_applies, "timeout=50ms"},
     {"fatal-refusal", a_refusal_is_fatal, "errors=fatal"},

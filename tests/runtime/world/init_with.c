@@ -58,7 +58,41 @@ static void be_rank(struct pipes *pipes)
     }
 }
 
-static void forked_processes_meet(void)
+static int allgather_and_die(void *context, const void *mine, void *all, size_t bytes)
+{
+    _exit(allgather(context, mine, all, bytes));
+}
+
+/* The victim's death is no error of the others' start, even where errors are fatal. */
+static void start_despite(struct pipes *pipes, int victim, const char *settings)
+{
+    plait_bootstrap bootstrap = {sizeof bootstrap, pipes->rank, RANKS,
+                                 pipes->rank == victim ? allgather_and_die : allgather, pipes};
+    plait_world *world;
+    pipes->initializing = true;
+    CHECK_OK(plait_init_with(settings, &bootstrap, &world));
+    if (settings == NULL)
+        CHECK_STATUS(plait_recv(plait_world_group(world), NULL, 0, PLAIT_ANY_RANK, 0, NULL, NULL),
+                     PLAIT_ERR_PEER);
+    CHECK_OK(plait_finalize(world, NULL));
+}
+
+static void lose_the_first(struct pipes *pipes)
+{
+    start_despite(pipes, 0, "errors=fatal");
+}
+
+static void lose_the_last(struct pipes *pipes)
+{
+    start_despite(pipes, RANKS - 1, "errors=fatal");
+}
+
+static void miss_the_last(struct pipes *pipes)
+{
+    start_despite(pipes, RANKS - 1, NULL);
+}
+
+static void fork_ranks(void (*run)(struct pipes *pipes))
 {
     struct pipes pipes = {0};
     for (int from = 0; from < RANKS; from++)
@@ -68,7 +102,7 @@ static void forked_processes_meet(void)
         pid_t child = fork();
         CHECK(child >= 0);
         if (child == 0) {
-            be_rank(&pipes);
+            run(&pipes);
             exit(0);
         }
     }
@@ -121,6 +155,9 @@ int main(void)
     setenv("WORLD_SIZE", "8", 1);
     bad_arguments_are_refused();
     a_faulty_allgather_is_an_error();
-    forked_processes_meet();
+    fork_ranks(be_rank);
+    fork_ranks(lose_the_first);
+    fork_ranks(lose_the_last);
+    fork_ranks(miss_the_last);
     return 0;
 }

@@ -59,6 +59,9 @@ PLAIT_API plait_status plait_worker_set_layer(plait_worker *worker, const plait_
 PLAIT_API void plait_worker_set_name(plait_worker *worker, const char *name);
 /* Held. Whether the layer has operations in flight. */
 PLAIT_API void plait_worker_set_busy(plait_worker *worker, bool busy);
+/* Held. Whether a receive or probe from any peer is waiting in this context, so that
+ * `missing_sender` may yet be asked about it. */
+PLAIT_API bool plait_worker_awaits_any(const plait_worker *worker, uint64_t label_context);
 /* Whether more processes want this one's cores than there are. A crowded worker yields rather than
  * spins. */
 PLAIT_API void plait_worker_set_crowded(plait_worker *worker, bool crowded);
