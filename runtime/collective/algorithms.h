@@ -25,8 +25,8 @@ static inline int ceil_log2(int size)
 extern const struct algorithm alone_algorithm;
 
 /* On a board, within one host. */
-extern const struct algorithm notes_algorithm, note_tree_algorithm, staged_algorithm,
-    sliced_algorithm;
+extern const struct algorithm notes_algorithm, packed_algorithm, note_tree_algorithm,
+    staged_algorithm, sliced_algorithm;
 
 /* By messages. */
 extern const struct algorithm dissemination_algorithm, binomial_algorithm, doubling_algorithm,

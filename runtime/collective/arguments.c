@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-bool call_refuse(struct call *call, plait_status status, const char *format, ...)
+void call_report(struct call *call, plait_status status, const char *format, ...)
 {
     struct collective *collective = &call->collective;
     char reason[PLAIT_ERROR_BYTES];
@@ -15,7 +15,6 @@ bool call_refuse(struct call *call, plait_status status, const char *format, ...
     free(collective->tables);
     call->status = plait_fail(group_worker(collective->group), status, "%s: %s",
                               kind_name(collective->kind, collective->form), reason);
-    return false;
 }
 
 bool call_read_options(struct call *call, const plait_options *options)

@@ -15,9 +15,12 @@ struct call {
     plait_status status;
 };
 
-/* Always returns false. The message is headed by the collective's name. */
-COLD bool call_refuse(struct call *call, plait_status status, const char *format, ...)
+/* The message is headed by the collective's name. The macro lets the compiler see that it is false.
+ */
+COLD void call_report(struct call *call, plait_status status, const char *format, ...)
     PLAIT_PRINTF(3, 4);
+#define call_refuse(...) (call_report(__VA_ARGS__), false)
+
 bool call_read_options(struct call *call, const plait_options *options);
 bool call_set_other_op(struct call *call, plait_op op);
 bool call_resolve_overlap(struct call *call);

@@ -8,9 +8,9 @@
 #include <stdio.h>
 
 static const struct algorithm *const algorithms[] = {
-    &alone_algorithm,  &notes_algorithm,         &note_tree_algorithm, &staged_algorithm,
-    &sliced_algorithm, &dissemination_algorithm, &binomial_algorithm,  &doubling_algorithm,
-    &direct_algorithm, &chain_algorithm,
+    &alone_algorithm,    &notes_algorithm,  &packed_algorithm,        &note_tree_algorithm,
+    &staged_algorithm,   &sliced_algorithm, &dissemination_algorithm, &binomial_algorithm,
+    &doubling_algorithm, &direct_algorithm, &chain_algorithm,
 };
 
 const char *plait_algorithm_name(size_t index)

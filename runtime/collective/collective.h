@@ -89,6 +89,11 @@ struct algorithm {
     bool only_waits_for_notes; /* and so may be given patience */
 };
 
+static ALWAYS_INLINE bool collective_runs_user_code(const struct collective *collective)
+{
+    return collective->reducer.fold == NULL && kind_reduces(collective->kind);
+}
+
 static inline void collective_await(struct collective *collective, int rank)
 {
     if (collective->awaited_count < MOST_AWAITED)

@@ -134,11 +134,6 @@ static void complete(plait_group *group, bool succeeded)
 
 /* Progress */
 
-static bool runs_user_code(const struct collective *collective)
-{
-    return kind_reduces(collective->kind) && collective->reducer.fold == NULL;
-}
-
 static bool advance(plait_group *group, bool background)
 {
     struct collective *collective = collective_of(group->series.queue.next);
@@ -151,7 +146,7 @@ static bool advance(plait_group *group, bool background)
     }
     if (collective->step == NULL)
         start(collective);
-    if (background && runs_user_code(collective)) {
+    if (background && collective_runs_user_code(collective)) {
         collective->awaited_count = 0;
         return false;
     }

@@ -25,6 +25,8 @@ libplait_la_SOURCES += \
 	%D%/node/flow.h \
 	%D%/node/note_tree.c \
 	%D%/node/notes.c \
+	%D%/node/packed.c \
+	%D%/node/packed.h \
 	%D%/node/post.c \
 	%D%/node/sliced.c \
 	%D%/node/staged.c \

@@ -106,7 +106,7 @@ static inline bool copy_own_share(const struct collective *collective)
     if (!check_own_share(collective))
         return false;
     if (to.bytes > 0 && collective->dst + to.offset != collective->src + from.offset)
-        memcpy(collective->dst + to.offset, collective->src + from.offset, to.bytes);
+        copy_bytes(collective->dst + to.offset, collective->src + from.offset, to.bytes);
     return true;
 }
 

@@ -13,7 +13,7 @@ static size_t header_bytes(void)
 
 static size_t stage_offset(int members)
 {
-    return sizeof(struct desk) + NOTE_SLOTS * board_note_bytes(members);
+    return sizeof(struct desk) + NOTE_SLOTS * board_annex_bytes(members);
 }
 
 /* The odd length keeps the members' notes out of each other's cache sets. */
@@ -40,7 +40,7 @@ static bool open_view(plait_group *group, char *memory)
     board->header = (struct board_header *)memory;
     board->desks = memory + header_bytes();
     board->desk_bytes = desk_bytes(group->size);
-    board->note_bytes = board_note_bytes(group->size);
+    board->annex_bytes = board_annex_bytes(group->size);
     board->stage_offset = stage_offset(group->size);
     board->buffer_bytes = board_buffer_bytes(group->size);
     board->lane_bytes = board_lane_bytes(group->size);

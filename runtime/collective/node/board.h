@@ -1,7 +1,7 @@
 /* The board: the shared memory on which a group on one host runs its collectives.
  *
- * Each member has a desk, which only it writes: a ring of notes, a few counters, and a stage of
- * buffers for bulk data. Every collective starts with every member posting a note, which carries
+ * Each member has a desk, on which only it publishes: a ring of notes, a few counters, and a stage
+ * of buffers for bulk data. Every collective starts with every member posting a note, which carries
  * its signature and any small data. Whoever depends on a member reads that note first, so members
  * that disagree find out before any data is trusted.
  *
@@ -11,13 +11,14 @@
 #ifndef PLAIT_COLLECTIVE_NODE_BOARD_H
 #define PLAIT_COLLECTIVE_NODE_BOARD_H
 
+#include "base/copy.h"
 #include "collective/roles.h"
 
 enum {
     BOARD_MOST_MEMBERS = 1024,
     /* No member posts further than this ahead of the slowest, or reads further back than this from
      * its own latest note. So no note is overwritten while someone may read it. */
-    NOTES_AHEAD = 15,
+    NOTES_AHEAD = 31,
     NOTE_SLOTS = 2 * (NOTES_AHEAD + 1),
     STAGE_BUFFERS = 8
 };
@@ -25,16 +26,23 @@ enum {
 /* Where a member's data is. */
 enum whereabouts { IN_NOTE, ON_STAGE, IN_HEAP };
 
+enum { NOTE_PAYLOAD_BYTES = 32 };
+
+/* One cache line. More data than it holds goes in the note's annex. */
 struct note {
     _Atomic uint32_t number;
     uint32_t history;
     struct signature signature;
-    uint8_t source;       /* enum whereabouts */
-    uint32_t first_round; /* `filled` as the collective began */
-    _Alignas(32) char payload[];
+    uint8_t taken;  /* a sole reader writes here, to take the line over */
+    uint8_t source; /* enum whereabouts */
+    union {
+        uint32_t first_round; /* ON_STAGE: `filled` as the collective began */
+        uint32_t bytes;       /* IN_NOTE: the length of varied data */
+    };
+    char payload[NOTE_PAYLOAD_BYTES];
 };
 
-_Static_assert(sizeof(struct note) == 32, "half a cache line is left for small data");
+_Static_assert(sizeof(struct note) == CACHE_LINE, "a note is one cache line");
 
 struct desk {
     _Alignas(SHARING_DISTANCE) _Atomic uint32_t filled;  /* rounds put on the stage, ever */
@@ -43,6 +51,7 @@ struct desk {
     /* Set by members that sleep until this one has published something. */
     _Alignas(SHARING_DISTANCE) _Atomic bool watched;
     _Atomic uint64_t watchers[BOARD_MOST_MEMBERS / 64];
+    _Alignas(SHARING_DISTANCE) struct note notes[NOTE_SLOTS];
 };
 
 struct board_header {
@@ -88,7 +97,7 @@ struct said {
 struct board {
     struct board_header *header;
     char *desks;
-    size_t desk_bytes, note_bytes, stage_offset, buffer_bytes, lane_bytes;
+    size_t desk_bytes, annex_bytes, stage_offset, buffer_bytes, lane_bytes;
     struct desk *own;
     uint64_t posted;
     uint64_t all_posted; /* as far as we know */
@@ -107,21 +116,16 @@ struct board {
 
 /* Sizes, which follow from the number of members alone */
 
-/* Room for a varied share's length and place for each member. */
-static inline size_t board_note_bytes(int members)
+/* At least a varied share's length and place for each member. */
+static inline size_t board_annex_bytes(int members)
 {
-    return round_up(sizeof(struct note) + 16 * (size_t)members, 1024);
-}
-
-static inline size_t board_note_capacity(int members)
-{
-    return board_note_bytes(members) - sizeof(struct note);
+    return round_up(16 * (size_t)members, 2 << 10);
 }
 
 /* Divided among the members, it must leave each enough to outweigh a flag's cache miss. */
 static inline size_t board_buffer_bytes(int members)
 {
-    return members <= 16 ? 32 << 10 : (size_t)members * (2 << 10);
+    return members <= 32 ? 64 << 10 : (size_t)members * (2 << 10);
 }
 
 static inline size_t board_lane_bytes(int members)
@@ -143,8 +147,22 @@ static ALWAYS_INLINE struct desk *desk_of(const struct board *board, int rank)
 
 static ALWAYS_INLINE struct note *note_of(const struct board *board, int rank, uint64_t number)
 {
-    return (struct note *)((char *)(desk_of(board, rank) + 1) +
-                           number % NOTE_SLOTS * board->note_bytes);
+    return &desk_of(board, rank)->notes[number % NOTE_SLOTS];
+}
+
+/* Where a note's data lies, given its length. */
+static ALWAYS_INLINE char *payload_of(const struct board *board, int rank, uint64_t number,
+                                      size_t bytes)
+{
+    if (likely(bytes <= NOTE_PAYLOAD_BYTES))
+        return note_of(board, rank, number)->payload;
+    return (char *)(desk_of(board, rank) + 1) + number % NOTE_SLOTS * board->annex_bytes;
+}
+
+/* Whether no two members read the same bytes of another's. */
+static ALWAYS_INLINE bool has_one_reader(const plait_group *group, enum kind kind)
+{
+    return group->size == 2 || kind_divides_src(kind) || kind == GATHER || kind == REDUCE;
 }
 
 static inline char *buffer_of(const struct board *board, int rank, uint32_t round)
@@ -197,7 +215,7 @@ static ALWAYS_INLINE struct note *board_draft(struct collective *collective)
     const struct board *board = collective->group->series.board;
     if (unlikely(board->posted - board->all_posted >= NOTES_AHEAD) && !board_make_room(collective))
         return NULL;
-    return note_of(board, collective->group->rank, board->posted + 1);
+    return &board->own->notes[(board->posted + 1) % NOTE_SLOTS];
 }
 
 static ALWAYS_INLINE void board_post(struct collective *collective, struct note *note)
@@ -209,7 +227,7 @@ static ALWAYS_INLINE void board_post(struct collective *collective, struct note 
         (uint32_t)(series->record.history >> 32 ^ series->record.history);
     note->signature.count = said->signature.count = collective->signature.count;
     note->signature.what = said->signature.what = collective->signature.what;
-    /* Pairs with the acquire in board_read. */
+    /* Pairs with the acquire in board_has_posted. */
     atomic_store_explicit(&note->number, (uint32_t)number, memory_order_release);
     board_published(collective->group);
 }
@@ -221,24 +239,71 @@ static ALWAYS_INLINE bool note_agrees(const struct board *board, const struct no
     return note->history == said->history && signatures_match(note->signature, said->signature);
 }
 
+static ALWAYS_INLINE bool board_has_posted(struct collective *collective, int rank, uint64_t number)
+{
+    const struct note *note = note_of(collective->group->series.board, rank, number);
+    while (atomic_load_explicit(&note->number, memory_order_acquire) != (uint32_t)number) {
+        if (!collective_is_patient(collective)) {
+            collective_await(collective, rank);
+            return false;
+        }
+    }
+    return true;
+}
+
 /* A member's note, which must be one that we have posted too. NULL if it has not come, or after
  * failing the collective because it differs from ours. */
 static ALWAYS_INLINE const struct note *board_read(struct collective *collective, int rank,
                                                    uint64_t number)
 {
-    plait_group *group = collective->group;
-    const struct board *board = group->series.board;
+    const struct board *board = collective->group->series.board;
     const struct note *note = note_of(board, rank, number);
-    while (atomic_load_explicit(&note->number, memory_order_acquire) != (uint32_t)number) {
-        if (!collective_is_patient(collective)) {
-            collective_await(collective, rank);
-            return NULL;
-        }
-    }
+    if (!board_has_posted(collective, rank, number))
+        return NULL;
     if (likely(note_agrees(board, note, number)))
         return note;
-    board_report_mismatch(group, rank, number);
+    board_report_mismatch(collective->group, rank, number);
     return NULL;
+}
+
+/* Where data flows one way, its sources run ahead, and a stream of calls goes at the pace of these
+ * lines. So they change hands rather than being shared, and are fetched a few calls early. */
+static ALWAYS_INLINE void board_keep_notes_flowing(const plait_group *group, enum kind kind,
+                                                   struct ranks sources)
+{
+    enum { CALLS_EARLY = 3 };
+    const struct board *board = group->series.board;
+    if (!kind_has_root(kind) && kind != SCAN && kind != EXSCAN)
+        return;
+    for (int rank = sources.begin; rank < sources.end; rank++) {
+        if (rank == group->rank)
+            continue;
+        if (group->size == 2 || kind == GATHER || kind == REDUCE)
+            take_over_lines(&note_of(board, rank, board->posted)->taken, 1);
+        __builtin_prefetch(note_of(board, rank, board->posted + CALLS_EARLY));
+    }
+}
+
+/* Reads the notes of the sources from the collective's cursor on. */
+static ALWAYS_INLINE bool board_read_sources(struct collective *collective, enum kind kind,
+                                             struct ranks sources)
+{
+    const plait_group *group = collective->group;
+    struct board *board = group->series.board;
+    int rank = collective->cursor;
+    /* Asking for all the lines at once lets their misses overlap. */
+    for (int ahead = rank + 2; ahead < sources.end; ahead++)
+        __builtin_prefetch(note_of(board, ahead, board->posted));
+    for (; rank < sources.end; rank++) {
+        if (rank != group->rank && board_read(collective, rank, board->posted) == NULL) {
+            collective->cursor = rank;
+            return false;
+        }
+    }
+    if (sources.end - sources.begin == group->size)
+        board->all_posted = board->posted;
+    board_keep_notes_flowing(group, kind, sources);
+    return true;
 }
 
 #endif

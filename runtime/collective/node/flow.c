@@ -1,23 +1,32 @@
 #include "collective/node/flow.h"
 #include "base/copy.h"
+#include "collective/node/packed.h"
 
 enum {
     /* Lending a buffer means waiting for its readers, which costs more than copying this much. */
     WORTH_LENDING = 4 << 10,
     SMALLEST_PIECE = 4 << 10,
+    VARIED_PIECE = 32 << 10,
     /* Pieces in a transfer that is too short for full ones, so that its two copies overlap. */
     FEWEST_PIECES = 4
 };
 
-/* What a note's payload starts with: one of these, or one for each reader if their shares vary. */
+/* A note's data: one of these, or one for each reader if their shares vary. */
 struct listing {
-    uint64_t place; /* in the heap, or in the payload */
+    uint64_t place; /* in the heap */
     uint64_t bytes;
 };
 
 static bool lists_each_reader(const struct collective *collective)
 {
     return collective->form == FORM_VARIED && kind_divides_src(collective->kind);
+}
+
+static struct listing *listings_of(const struct collective *collective, int rank, uint64_t number)
+{
+    size_t count = lists_each_reader(collective) ? (size_t)collective->group->size : 1;
+    return (struct listing *)payload_of(collective->group->series.board, rank, number,
+                                        count * sizeof(struct listing));
 }
 
 /* Beginning */
@@ -27,10 +36,10 @@ static size_t choose_piece(const struct collective *collective, const struct flo
     const struct board *board = collective->group->series.board;
     size_t piece = flow->has_lanes ? flow->lane : board->buffer_bytes;
     /* Varied lengths are not known to all, so they cannot shape the piece. */
-    size_t length = collective->form == FORM_VARIED ? 2 * SMALLEST_PIECE * FEWEST_PIECES
+    size_t length = collective->form == FORM_VARIED ? (size_t)VARIED_PIECE * FEWEST_PIECES
                     : flow->slice > 0               ? flow->slice
                                                     : collective->bytes;
-    size_t fraction = round_up(length / FEWEST_PIECES + 1, SMALLEST_PIECE);
+    size_t fraction = round_up(length / FEWEST_PIECES + (length < FEWEST_PIECES), SMALLEST_PIECE);
     size_t element = kind_reduces(collective->kind) ? collective->reducer.element : 1;
     if (fraction >= element)
         piece = min_size(piece, fraction);
@@ -38,7 +47,7 @@ static size_t choose_piece(const struct collective *collective, const struct flo
 }
 
 struct extent {
-    size_t longest, total, end;
+    size_t longest, end;
 };
 
 /* Of what the other readers will take. */
@@ -48,82 +57,49 @@ static struct extent measure(const struct collective *collective, const struct f
     if (!ranks_hold_others(flow->readers, rank))
         return (struct extent){0};
     if (!flow->has_lanes)
-        return (struct extent){collective->bytes, collective->bytes, collective->bytes};
+        return (struct extent){collective->bytes, collective->bytes};
     struct extent extent = {0};
     for (int reader = flow->readers.begin; reader < flow->readers.end; reader++) {
         struct span span = flow_span_for(collective, reader);
         if (span.bytes == 0 || (reader == rank && flow->slice == 0))
             continue;
-        extent.total += round_up(span.bytes, 16);
+
         extent.longest = span.bytes > extent.longest ? span.bytes : extent.longest;
         extent.end = span.offset + span.bytes > extent.end ? span.offset + span.bytes : extent.end;
     }
     return extent;
 }
 
-static void list_shares(const struct collective *collective, struct note *note, uint64_t heap_place)
+static void list_shares(const struct collective *collective, uint64_t heap_place)
 {
-    const struct flow *flow = flow_of(collective);
-    struct listing *listings = (struct listing *)note->payload;
-    int count = lists_each_reader(collective) ? collective->group->size : 1;
-    size_t used = (size_t)count * sizeof *listings;
-    for (int i = 0; i < count; i++) {
-        struct span span =
-            count > 1 ? span_for(collective, i) : (struct span){0, collective->bytes};
-        listings[i] = (struct listing){heap_place + span.offset, span.bytes};
-        if (flow->source != IN_NOTE || span.bytes == 0 ||
-            (count > 1 && i == collective->group->rank))
-            continue;
-        listings[i].place = used;
-        copy_bytes(note->payload + used, collective->src + span.offset, span.bytes);
-        used += round_up(span.bytes, 16);
+    const plait_group *group = collective->group;
+    struct listing *listings =
+        listings_of(collective, group->rank, group->series.board->posted + 1);
+    if (!lists_each_reader(collective)) {
+        listings[0] = (struct listing){heap_place, collective->bytes};
+        return;
+    }
+    for (int reader = 0; reader < group->size; reader++) {
+        struct span span = span_for(collective, reader);
+        listings[reader] = (struct listing){heap_place + span.offset, span.bytes};
     }
 }
 
-static enum whereabouts place_source(const struct collective *collective,
-                                     const struct flow_plan *plan, struct extent extent,
-                                     uint64_t *heap_place)
-{
-    const plait_group *group = collective->group;
-    size_t listings =
-        (lists_each_reader(collective) ? (size_t)group->size : 1) * sizeof(struct listing);
-    if (collective->form == FORM_VARIED &&
-        extent.total <= board_note_capacity(group->size) - listings)
-        return IN_NOTE;
-    bool lends = !plan->must_stage && extent.longest >= WORTH_LENDING &&
-                 plait_worker_locate(group->world->worker, collective->src, extent.end, heap_place);
-    return lends ? IN_HEAP : ON_STAGE;
-}
-
-bool flow_begin(struct collective *collective, const struct flow_plan *plan)
+static void post(struct collective *collective, const struct flow_plan *plan, struct note *note)
 {
     plait_group *group = collective->group;
     struct board *board = group->series.board;
     struct flow *flow = &board->flow;
-    struct note *note = board_draft(collective);
-    if (note == NULL)
-        return false;
-    *flow =
-        (struct flow){.sources = plan->sources,
-                      .readers = plan->readers,
-                      .has_lanes = plan->has_lanes,
-                      .lane = plan->has_lanes ? board->lane_bytes : 0,
-                      .has_one_reader = plan->has_lanes || group->size == 2 ||
-                                        collective->kind == GATHER || collective->kind == REDUCE,
-                      .slice = plan->slice,
-                      .written = collective->bytes,
-
-                      .met = plan->sources.begin,
-                      .take_cursor = plan->sources.begin};
-    flow->piece = choose_piece(collective, flow);
     struct extent extent = measure(collective, flow);
     uint64_t heap_place = 0;
-    note->source = flow->source = place_source(collective, plan, extent, &heap_place);
+    bool lends =
+        !plan->must_stage && extent.longest >= WORTH_LENDING &&
+        plait_worker_locate(group->world->worker, collective->src, extent.end, &heap_place);
+    note->source = flow->source = lends ? IN_HEAP : ON_STAGE;
     note->first_round = board->sources[group->rank].first_round = board->filled;
     if (ranks_hold_others(flow->readers, group->rank))
-        list_shares(collective, note, heap_place);
-
-    if (flow->source == ON_STAGE || plan->has_result)
+        list_shares(collective, heap_place);
+    if (!lends || plan->has_result)
         flow->rounds_out = flow_rounds(flow, extent.longest);
 
     /* Before the note, so that whoever has read that finds tallies of this collective or a later.
@@ -135,6 +111,28 @@ bool flow_begin(struct collective *collective, const struct flow_plan *plan)
     atomic_store_explicit(&board->own->drained, tally(board->posted + 1, rounds),
                           memory_order_release);
     board_post(collective, note);
+}
+
+bool flow_begin(struct collective *collective, const struct flow_plan *plan)
+{
+    struct board *board = collective->group->series.board;
+    struct note *note = plan->has_posted ? NULL : board_draft(collective);
+    if (note == NULL && !plan->has_posted)
+        return false;
+    board->flow = (struct flow){
+        .sources = plan->sources,
+        .readers = plan->readers,
+        .has_lanes = plan->has_lanes,
+        .has_one_reader = plan->has_lanes || has_one_reader(collective->group, collective->kind),
+        .lane = plan->has_lanes ? board->lane_bytes : 0,
+        .slice = plan->slice,
+        .written = collective->bytes,
+        .source = IN_NOTE,
+        .met = plan->sources.begin,
+        .take_cursor = plan->sources.begin};
+    board->flow.piece = choose_piece(collective, &board->flow);
+    if (note != NULL)
+        post(collective, plan, note);
     return true;
 }
 
@@ -161,7 +159,12 @@ static bool locate(struct collective *collective, int rank, const struct note *n
     int own = collective->group->rank;
     const struct flow *flow = flow_of(collective);
     struct source *source = &collective->group->series.board->sources[rank];
-    const struct listing *listings = (const struct listing *)note->payload;
+    if (note->source == IN_NOTE) {
+        *source = (struct source){.data = packed_share(collective, rank, note)};
+        return source->data != NULL;
+    }
+    const struct listing *listings =
+        listings_of(collective, rank, collective->group->series.board->posted);
     struct listing listing = listings[lists_each_reader(collective) ? own : 0];
     size_t expected = span_from(collective, rank).bytes;
     if (listing.bytes != expected) {
@@ -176,8 +179,7 @@ static bool locate(struct collective *collective, int rank, const struct note *n
     *source = (struct source){.first_round = note->first_round};
     if (listing.bytes == 0)
         source->data = note->payload;
-    else if (note->source == IN_NOTE)
-        source->data = note->payload + listing.place;
+
     else if (note->source == IN_HEAP)
         return map_heap(collective, rank, listing.place, listing.bytes, &source->data);
     return true;
@@ -345,11 +347,21 @@ void flow_copy_piece(const struct collective *collective, int source, void *to, 
         copy_piece(to, piece, bytes, flow_of(collective)->written);
 }
 
-void flow_release_operands(const struct collective *collective, size_t bytes)
+void *flow_spare_operand(const struct collective *collective)
+{
+    const struct board *board = collective->group->series.board;
+    for (int source = 0; source < board->flow.sources.end && !collective_runs_user_code(collective);
+         source++)
+        if (is_only_reader(collective, source))
+            return (void *)board->operands[source];
+    return NULL;
+}
+
+void flow_release_operands(const struct collective *collective, size_t bytes, const void *written)
 {
     const struct board *board = collective->group->series.board;
     for (int source = 0; source < board->flow.sources.end; source++)
-        if (is_only_reader(collective, source))
+        if (is_only_reader(collective, source) && board->operands[source] != written)
             take_over_lines(board->operands[source], bytes);
 }
 

@@ -32,6 +32,7 @@ struct flow_plan {
     bool has_lanes;
     size_t slice;    /* nonzero if the lanes are slices of an undivided `src` */
     bool must_stage; /* `src` will be overwritten while others still read it */
+    bool has_posted; /* our data has gone in a packed note already */
     bool has_result; /* the others will read a result from us too */
 };
 
@@ -83,8 +84,11 @@ const char *flow_piece(struct collective *collective, int source);
 bool flow_gather_operands(struct collective *collective);
 void flow_copy_piece(const struct collective *collective, int source, void *to, const void *piece,
                      size_t bytes);
-/* The caller has folded them. */
-void flow_release_operands(const struct collective *collective, size_t bytes);
+/* An operand that nobody else reads, or NULL. Folding into it takes its lines over in the same
+ * pass. */
+void *flow_spare_operand(const struct collective *collective);
+/* The caller has folded the operands, and has written to one of them or to none. */
+void flow_release_operands(const struct collective *collective, size_t bytes, const void *written);
 /* Tells the sources that the caller has finished with so many rounds. */
 void flow_drained(struct collective *collective, uint32_t rounds);
 /* Waits until nobody reads the caller's own memory, and checks that what it has read was sound. */

@@ -14,7 +14,7 @@ static double cost(const struct problem *problem)
     if (problem->kind != BARRIER && problem->kind != ALLREDUCE)
         return INFINITY;
     size_t count = problem->kind == BARRIER ? 0 : problem->bytes / problem->element;
-    if (count > 0 && count > board_note_capacity(problem->size) / problem->partial_element)
+    if (count > 0 && count > board_annex_bytes(problem->size) / problem->partial_element)
         return INFINITY;
     double per_member = COST_MEMBER + COST_BYTE * (double)(count * problem->partial_element);
     double total = COST_MISS + per_member;
@@ -42,19 +42,19 @@ static size_t count_of(const struct collective *collective)
     return collective->kind == BARRIER ? 0 : collective->count;
 }
 
+static char *partial_of(const struct collective *collective, int rank, uint64_t number)
+{
+    return payload_of(collective->group->series.board, rank, number,
+                      collective->count * partial_size(&collective->reducer));
+}
+
 /* Reads a member's second note. Its first is compared before that, since a member that disagrees
  * may never post another. */
-static const struct note *read_second(struct collective *collective, int rank, uint64_t first)
+static bool read_second(struct collective *collective, int rank, uint64_t first)
 {
-    const struct board *board = collective->group->series.board;
-    const struct note *second = note_of(board, rank, first + 1);
-    __builtin_prefetch(second);
-    if (board_read(collective, rank, first) == NULL)
-        return NULL;
-    if (atomic_load_explicit(&second->number, memory_order_acquire) == (uint32_t)(first + 1))
-        return second;
-    collective_await(collective, rank);
-    return NULL;
+    __builtin_prefetch(note_of(collective->group->series.board, rank, first + 1));
+    return board_read(collective, rank, first) != NULL &&
+           board_has_posted(collective, rank, first + 1);
 }
 
 static bool combine_children(struct collective *collective)
@@ -65,16 +65,17 @@ static bool combine_children(struct collective *collective)
     for (int child = collective->cursor; child != 0; child = next_child(group, child))
         __builtin_prefetch(note_of(board, group->rank + child, board->posted + 1));
     for (; collective->cursor != 0; collective->cursor = next_child(group, collective->cursor))
-        if (read_second(collective, group->rank + collective->cursor, board->posted) == NULL)
+        if (!read_second(collective, group->rank + collective->cursor, board->posted))
             return false;
     struct note *note = board_draft(collective);
     if (note == NULL)
         return false;
     if (count > 0) {
-        partial_load(&collective->reducer, note->payload, collective->src, count);
+        char *own = partial_of(collective, group->rank, board->posted + 1);
+        partial_load(&collective->reducer, own, collective->src, count);
         for (int child = next_child(group, 0); child != 0; child = next_child(group, child))
-            partial_combine(&collective->reducer, note->payload,
-                            note_of(board, group->rank + child, board->posted + 1)->payload, count);
+            partial_combine(&collective->reducer, own,
+                            partial_of(collective, group->rank + child, board->posted + 1), count);
     }
     board_post(collective, note);
     return true;
@@ -95,12 +96,12 @@ static enum step step(struct collective *collective)
             return STEP_WAITING;
         collective->phase = COLLECT;
     }
-    const struct note *result = read_second(collective, 0, board->posted - 1);
-    if (result == NULL)
+    if (!read_second(collective, 0, board->posted - 1))
         return STEP_WAITING;
     board->all_posted = board->posted;
     if (count_of(collective) > 0)
-        partial_store(&collective->reducer, collective->dst, result->payload, collective->count,
+        partial_store(&collective->reducer, collective->dst,
+                      partial_of(collective, 0, board->posted), collective->count,
                       (size_t)group->size);
     return STEP_DONE;
 }

@@ -1,14 +1,36 @@
-/* Small data, carried in the notes themselves: one store, and one cache miss for each source. */
+/* Small data, carried by the notes themselves: one store, and one cache miss for each source. */
+#include "base/copy.h"
 #include "collective/algorithms.h"
 #include "collective/node/board.h"
 
 static double cost(const struct problem *problem)
 {
     size_t shares = kind_divides_src(problem->kind) ? (size_t)problem->size : 1;
-    if (problem->varied || problem->bytes > board_note_capacity(problem->size) / shares)
+    if (problem->varied || problem->bytes > board_annex_bytes(problem->size) / shares)
         return INFINITY;
     int sources = problem->kind == BROADCAST || problem->kind == SCATTER ? 1 : problem->size;
     return COST_MISS + sources * (COST_MEMBER + COST_BYTE * (double)problem->bytes);
+}
+
+static ALWAYS_INLINE size_t payload_bytes(const struct collective *collective, enum kind kind)
+{
+    return collective->bytes * (kind_divides_src(kind) ? (size_t)collective->group->size : 1);
+}
+
+static ALWAYS_INLINE void write_payload(const struct collective *collective, enum kind kind)
+{
+    const plait_group *group = collective->group;
+    const struct board *board = group->series.board;
+    size_t bytes = payload_bytes(collective, kind);
+    char *payload = payload_of(board, group->rank, board->posted + 1, bytes);
+    if (bytes <= CACHE_LINE || !kind_divides_src(kind) || collective_runs_user_code(collective)) {
+        copy_bytes(payload, collective->src, bytes);
+        return;
+    }
+    size_t own = collective->bytes * (size_t)group->rank;
+    size_t after = own + collective->bytes;
+    copy_bytes(payload, collective->src, own);
+    copy_bytes(payload + after, collective->src + after, bytes - after);
 }
 
 static ALWAYS_INLINE bool post(struct collective *collective, enum kind kind)
@@ -16,55 +38,60 @@ static ALWAYS_INLINE bool post(struct collective *collective, enum kind kind)
     struct note *note = board_draft(collective);
     if (note == NULL)
         return false;
-    struct ranks readers = readers_of(collective, kind);
-    size_t shares = kind_divides_src(kind) ? (size_t)collective->group->size : 1;
-    if (kind != BARRIER && readers.begin < readers.end)
-        copy_bytes(note->payload, collective->src, collective->bytes * shares);
+    if (kind != BARRIER &&
+        (ranks_hold_others(readers_of(collective, kind), collective->group->rank) ||
+         collective_runs_user_code(collective)))
+        write_payload(collective, kind);
     board_post(collective, note);
     return true;
 }
 
-/* Asking for all the lines at once lets their misses overlap. */
-static void prefetch_notes(const struct board *board, struct ranks sources)
-{
-    for (int rank = sources.begin; rank < sources.end; rank++)
-        __builtin_prefetch(note_of(board, rank, board->posted));
-}
-
 /* The caller's own data is nearer in `src` than in its note. But `src` may be `dst`, which a user's
  * operation would need scratch for. */
-static ALWAYS_INLINE const char *data_of(const struct collective *collective, int rank)
+static ALWAYS_INLINE const char *data_of(const struct collective *collective, enum kind kind,
+                                         int rank)
 {
-    const struct board *board = collective->group->series.board;
-    bool is_near = rank == collective->group->rank &&
-                   (collective->reducer.fold != NULL || !kind_reduces(collective->kind));
-    return is_near ? collective->src : note_of(board, rank, board->posted)->payload;
+    const plait_group *group = collective->group;
+    const struct board *board = group->series.board;
+    size_t offset = kind_divides_src(kind) ? collective->bytes * (size_t)group->rank : 0;
+    if (rank == group->rank && !collective_runs_user_code(collective))
+        return collective->src + offset;
+    return payload_of(board, rank, board->posted, payload_bytes(collective, kind)) + offset;
+}
+
+static NOINLINE void take_over_annexes(const struct collective *collective, struct ranks sources)
+{
+    if (!has_one_reader(collective->group, collective->kind) ||
+        collective_runs_user_code(collective))
+        return;
+    for (int rank = sources.begin; rank < sources.end; rank++)
+        if (rank != collective->group->rank)
+            take_over_lines(data_of(collective, collective->kind, rank), collective->bytes);
 }
 
 static ALWAYS_INLINE void take(struct collective *collective, enum kind kind, struct ranks sources)
 {
-    const struct board *board = collective->group->series.board;
+    const void **operands = collective->group->series.board->operands;
     size_t bytes = collective->bytes;
-    size_t offset = kind_divides_src(kind) ? bytes * (size_t)collective->group->rank : 0;
     if (kind == BARRIER || bytes == 0 || sources.begin == sources.end)
         return;
     for (int rank = sources.begin; rank < sources.end; rank++) {
-        const char *data = data_of(collective, rank) + offset;
+        const char *data = data_of(collective, kind, rank);
         char *to = collective->dst + (kind_divides_dst(kind) ? bytes * (size_t)rank : 0);
         if (kind_reduces(kind))
-            board->operands[rank] = data;
+            operands[rank] = data;
         else if (to != data)
             copy_bytes(to, data, bytes);
     }
     if (kind_reduces(kind))
-        reducer_fold(&collective->reducer, collective->dst, NULL, board->operands,
-                     (size_t)sources.end, collective->count, NULL);
+        reducer_fold(&collective->reducer, collective->dst, NULL, operands, (size_t)sources.end,
+                     collective->count, NULL);
+    if (unlikely(bytes > CACHE_LINE))
+        take_over_annexes(collective, sources);
 }
 
 static ALWAYS_INLINE enum step run(struct collective *collective, enum kind kind)
 {
-    plait_group *group = collective->group;
-    struct board *board = group->series.board;
     struct ranks sources = sources_of(collective, kind);
     if (collective->phase == 0) {
         if (!post(collective, kind))
@@ -72,26 +99,25 @@ static ALWAYS_INLINE enum step run(struct collective *collective, enum kind kind
         collective->phase = 1;
         collective->cursor = sources.begin;
     }
-    if (sources.end - collective->cursor > 2)
-        prefetch_notes(board, (struct ranks){collective->cursor, sources.end});
-    for (; collective->cursor < sources.end; collective->cursor++)
-        if (collective->cursor != group->rank &&
-            board_read(collective, collective->cursor, board->posted) == NULL)
-            return STEP_WAITING;
-    if (sources.end - sources.begin == group->size)
-        board->all_posted = board->posted;
+    if (!board_read_sources(collective, kind, sources))
+        return STEP_WAITING;
     take(collective, kind, sources);
     return STEP_DONE;
 }
 
 static enum step step(struct collective *collective)
 {
-    /* The two that programs call most get a copy with their branches folded away. */
-    if (collective->kind == ALLREDUCE)
+    /* Those that programs call most get a copy with their branches folded away. */
+    switch (collective->kind) {
+    case ALLREDUCE:
         return run(collective, ALLREDUCE);
-    if (collective->kind == BARRIER)
+    case BARRIER:
         return run(collective, BARRIER);
-    return run(collective, collective->kind);
+    case BROADCAST:
+        return run(collective, BROADCAST);
+    default:
+        return run(collective, collective->kind);
+    }
 }
 
 const struct algorithm notes_algorithm = {

@@ -60,12 +60,25 @@ static bool result_has_one_reader(const struct collective *collective)
     return collective->kind != ALLREDUCE || collective->group->size == 2;
 }
 
+/* The stage that holds a member's result. Between two members it is the other's, where the result
+ * replaces its operand: that line is in this core's cache by now, and goes back to its owner. */
+static int result_stage(const struct collective *collective, int rank)
+{
+    const struct board *board = collective->group->series.board;
+    int other = 1 - rank;
+    bool is_staged = collective->group->size == 2 && collective->reducer.fold != NULL &&
+                     (other == collective->group->rank ? board->flow.source == ON_STAGE
+                                                       : board->sources[other].data == NULL);
+    return is_staged ? other : rank;
+}
+
 static bool fold_slice(struct collective *collective, struct span part)
 {
     plait_group *group = collective->group;
     const struct board *board = group->series.board;
     const struct reducer *reducer = &collective->reducer;
-    char *lane = flow_lane(board, group->rank, group->rank, board->flow.taken);
+    char *lane =
+        flow_lane(board, result_stage(collective, group->rank), group->rank, board->flow.taken);
     char *own = wants_result(collective) ? collective->dst + part.offset : NULL;
     bool into_lane =
         result_has_one_reader(collective) && (own == NULL || collective->kind == ALLREDUCE);
@@ -75,7 +88,7 @@ static bool fold_slice(struct collective *collective, struct span part)
         return false;
     reducer_fold(reducer, into_lane ? lane : own, into_lane && !streams ? own : NULL,
                  board->operands, (size_t)group->size, part.bytes / reducer->element, scratch);
-    flow_release_operands(collective, part.bytes);
+    flow_release_operands(collective, part.bytes, into_lane ? lane : NULL);
     if (streams)
         copy_piece(own, lane, part.bytes, collective->bytes);
     else if (!into_lane && collective->kind == ALLREDUCE)
@@ -144,7 +157,7 @@ static const char *result_of(struct collective *collective, int rank)
     }
     if (is_scan(collective->kind))
         return flow_lane(board, collective->group->rank, rank, round);
-    return flow_lane(board, rank, rank, round);
+    return flow_lane(board, result_stage(collective, rank), rank, round);
 }
 
 static bool collect_round(struct collective *collective)

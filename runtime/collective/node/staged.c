@@ -2,8 +2,9 @@
  * the others'. */
 #include "collective/algorithms.h"
 #include "collective/node/flow.h"
+#include "collective/node/packed.h"
 
-enum { BEGIN, MEET, TAKE, END };
+enum { BEGIN, BEGIN_POSTED, MEET, TAKE, END };
 
 static double cost(const struct problem *problem)
 {
@@ -35,6 +36,7 @@ static bool begin(struct collective *collective)
     struct flow_plan plan = {.sources = sources_of(collective, kind),
                              .readers = readers_of(collective, kind),
                              .has_lanes = kind_divides_src(kind),
+                             .has_posted = collective->phase == BEGIN_POSTED,
                              .must_stage = overwrites_source(collective)};
     bool takes_own = plan.sources.begin <= rank && rank < plan.sources.end;
     if ((collective->form == FORM_VARIED && takes_own && !check_own_share(collective)) ||
@@ -86,9 +88,10 @@ static bool fold_round(struct collective *collective)
     if (!flow_gather_operands(collective) ||
         (reducer->fold == NULL && !(scratch = collective_scratch(collective->group, part.bytes))))
         return false;
-    reducer_fold(reducer, collective->dst + part.offset, NULL, board->operands,
+    void *spare = flow_spare_operand(collective);
+    reducer_fold(reducer, collective->dst + part.offset, spare, board->operands,
                  (size_t)flow->sources.end, part.bytes / reducer->element, scratch);
-    flow_release_operands(collective, part.bytes);
+    flow_release_operands(collective, part.bytes, spare);
     return true;
 }
 
@@ -111,7 +114,7 @@ static bool take(struct collective *collective)
 
 static enum step step(struct collective *collective)
 {
-    if (collective->phase == BEGIN) {
+    if (collective->phase < MEET) {
         if (!begin(collective))
             return STEP_WAITING;
         collective->phase = MEET;
@@ -125,6 +128,15 @@ static enum step step(struct collective *collective)
     if (collective->phase == END && flow->filled == flow->rounds_out && flow_end(collective))
         return STEP_DONE;
     return moved ? STEP_MOVED : STEP_WAITING;
+}
+
+enum step staged_take_over(struct collective *collective, bool has_posted)
+{
+    collective->group->series.last_algorithm = collective->algorithm = &staged_algorithm;
+    collective->step = step;
+    collective->phase = has_posted ? BEGIN_POSTED : BEGIN;
+    collective->patience = 0;
+    return step(collective);
 }
 
 const struct algorithm staged_algorithm = {
