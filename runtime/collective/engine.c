@@ -86,6 +86,14 @@ static ALWAYS_INLINE enum step take_step(struct collective *collective)
 
 /* Finishing */
 
+static ALWAYS_INLINE void count_success(struct series *series)
+{
+    series->finished++;
+    if (series->board != NULL)
+        atomic_store_explicit(&series->board->own->finished, series->finished,
+                              memory_order_relaxed);
+}
+
 static NOINLINE plait_status clean_up(struct collective *collective, plait_status status)
 {
     struct series *series = &collective->group->series;
@@ -119,7 +127,8 @@ static void complete(plait_group *group, bool succeeded)
     struct collective *collective = collective_of(list_take_first(&series->queue));
     char message[PLAIT_ERROR_BYTES];
     plait_status status = succeeded ? PLAIT_OK : series_explain(group, collective, message);
-    series->finished += succeeded;
+    if (succeeded)
+        count_success(series);
     status = finish(collective, status);
     plait_request_complete(collective->request, status,
                            succeeded ? "no memory for a group" : message);
@@ -275,7 +284,8 @@ static ALWAYS_INLINE bool run_at_once(struct collective *collective, bool blocks
         }
     }
     collective->patience = 0;
-    series->finished += step == STEP_DONE;
+    if (step == STEP_DONE)
+        count_success(series);
     return step == STEP_DONE;
 }
 
@@ -351,12 +361,16 @@ void series_init(plait_group *group)
     list_init(&series->in_engine);
     series->failure.from = NO_FAILURE;
     mail_deliver(group);
+    if (group->world->engine.has_lost_peers)
+        series_look_for_the_dead(group);
 }
 
 void series_retire(plait_group *group)
 {
     struct engine *engine = &group->world->engine;
     struct series *series = &group->series;
+    if (series->board == NULL)
+        mail_last_audits(group);
     board_detach(group);
     if (series->own_status == PLAIT_ERR_MISMATCH && engine->unheard == NULL)
         engine->unheard = strdup(series->failure.text);
@@ -380,7 +394,10 @@ void series_destroy(struct series *series)
 
 plait_status engine_stop(plait_world *world)
 {
+    /* A last audit may be waiting to show a mismatch. */
+    plait_worker_progress(world->worker);
     plait_worker_hold(world->worker);
+    world->engine.has_stopped = true;
     list_for_each (node, &world->groups) {
         plait_group *group = container_of(node, plait_group, in_world);
         if (!list_is_empty(&group->series.queue)) {

@@ -60,6 +60,8 @@ struct engine {
     struct list mail; /* about groups that do not exist yet, or collectives not yet started */
     struct departed *departed;
     unsigned departed_count;
+    bool has_lost_peers;
+    bool has_stopped;
     char *unheard; /* a mismatch that came to light after its group's last call */
 };
 
@@ -86,6 +88,9 @@ bool engine_find_op(plait_world *world, plait_op op, struct user_op *found);
 /* failure.c */
 /* Takes on a failure that another member has found. Returns whether it is news. */
 bool series_learn_failure(plait_group *group, const struct failure *failure);
+/* The worker's callback. */
+void engine_on_peer_gone(void *context, plait_endpoint *endpoint);
+void series_look_for_the_dead(plait_group *group);
 /* The status and message for a collective that the group's failure has stopped. */
 plait_status series_explain(plait_group *group, const struct collective *collective,
                             char message[PLAIT_ERROR_BYTES]);
@@ -94,6 +99,8 @@ plait_status series_explain(plait_group *group, const struct collective *collect
 plait_status engine_listen(plait_world *world);
 void mail_revoke(plait_group *group);
 void mail_audit(plait_group *group, int rank);
+/* We are leaving the group, so nobody's audit will be answered later. */
+void mail_last_audits(plait_group *group);
 /* Acts on what was kept for this group. */
 void mail_deliver(plait_group *group);
 void mail_remember_departed(const plait_group *group);

@@ -16,6 +16,14 @@ bool series_learn_failure(plait_group *group, const struct failure *failure)
     return true;
 }
 
+static void spread(plait_group *group)
+{
+    if (group->series.board != NULL)
+        board_announce_failure(group);
+    else
+        mail_revoke(group);
+}
+
 void collective_fail(plait_group *group, plait_status status, const char *format, ...)
 {
     struct series *series = &group->series;
@@ -32,10 +40,7 @@ void collective_fail(plait_group *group, plait_status status, const char *format
     if (!series_learn_failure(group, &failure))
         return;
     series->own_status = status;
-    if (series->board != NULL)
-        board_announce_failure(group);
-    else
-        mail_revoke(group);
+    spread(group);
 }
 
 void collective_fail_mismatch(plait_group *group, int rank, struct signature mine,
@@ -68,6 +73,48 @@ void collective_fail_peer(plait_group *group, const plait_endpoint *endpoint)
         collective_fail(group, PLAIT_ERR_NOMEM, "there was no memory for an endpoint");
     else
         collective_fail(group, PLAIT_ERR_PEER, "%s", plait_endpoint_failure(endpoint));
+}
+
+/* Deaths. A collective watches only the members that it is waiting for, and one of those may know
+ * of a death and never come. So whoever learns of one tells every group that the dead belonged to.
+ */
+
+static void fail_after_death(plait_group *group, int rank, const plait_endpoint *endpoint)
+{
+    const struct board *board = group->series.board;
+    /* What it had finished can still succeed. With no board to say how far that was, those under
+     * way here are left to find out. */
+    uint64_t spared =
+        board != NULL ? atomic_load(&desk_of(board, rank)->finished) : group->series.record.started;
+    struct failure failure = {.from = spared + 1, .status = PLAIT_ERR_PEER};
+    snprintf(failure.text, sizeof failure.text, "%s", plait_endpoint_failure(endpoint));
+    if (series_learn_failure(group, &failure))
+        spread(group);
+}
+
+void series_look_for_the_dead(plait_group *group)
+{
+    for (int rank = 0; rank < group->size; rank++) {
+        const plait_endpoint *endpoint =
+            group->world->peers[group_world_rank(group, rank)].endpoint;
+        if (endpoint != NULL && plait_endpoint_state(endpoint) == PLAIT_PEER_LOST)
+            fail_after_death(group, rank, endpoint);
+    }
+}
+
+void engine_on_peer_gone(void *context, plait_endpoint *endpoint)
+{
+    plait_world *world = context;
+    if (world->engine.has_stopped || plait_endpoint_state(endpoint) != PLAIT_PEER_LOST)
+        return;
+    world->engine.has_lost_peers = true;
+    /* If it was the peer that connected, the table may not have its endpoint yet. */
+    for (int rank = 0; rank < world->size; rank++)
+        if (memcmp(&world->peers[rank].address, plait_endpoint_address(endpoint),
+                   sizeof(plait_address)) == 0)
+            world_endpoint(world, rank);
+    list_for_each (node, &world->groups)
+        series_look_for_the_dead(container_of(node, plait_group, in_world));
 }
 
 plait_status series_explain(plait_group *group, const struct collective *collective,

@@ -68,6 +68,23 @@ void mail_audit(plait_group *group, int rank)
     world_notify(group->world, group_world_rank(group, rank), AM_AUDIT, &mail, sizeof mail);
 }
 
+void mail_last_audits(plait_group *group)
+{
+    const struct series *series = &group->series;
+    enum kind last =
+        signature_kind(series->record.recent[series->record.started % RECENT_SIGNATURES]);
+    /* After a collective in which we have heard from all, there is nothing left to find. */
+    if (series->finished == 0 || series->failure.from != NO_FAILURE || !kind_flows_one_way(last))
+        return;
+    for (int rank = 0; rank < group->size; rank++) {
+        const plait_endpoint *endpoint =
+            group->world->peers[group_world_rank(group, rank)].endpoint;
+        if (rank != group->rank && endpoint != NULL &&
+            plait_endpoint_state(endpoint) == PLAIT_PEER_CONNECTED)
+            mail_audit(group, rank);
+    }
+}
+
 /* Audits */
 
 /* We may have finished the disputed collective, having only sent; the other member is stuck in it,
@@ -92,6 +109,10 @@ static void compare_records(plait_group *group, int rank, const struct record *t
         struct signature own = mine->recent[number % RECENT_SIGNATURES];
         struct signature other = theirs->recent[number % RECENT_SIGNATURES];
         if (!signatures_match(own, other)) {
+            /* Ahead of the revocation, so that a member still in that call gets the mismatch
+             * itself. */
+            if (number <= group->series.finished && number < group->series.failure.from)
+                mail_audit(group, rank);
             collective_fail_mismatch(group, rank, own, other, number <= group->series.finished);
             revoke_from(group, number);
             return;
@@ -107,6 +128,13 @@ static void compare_records(plait_group *group, int rank, const struct record *t
         letters_call_in(group, rank);
     else if (mine->started >= theirs->started + RECENT_SIGNATURES)
         mail_audit(group, rank);
+}
+
+static bool has_more_to_say(const struct departed *departed, const struct mail *audit)
+{
+    return departed->failure.from != NO_FAILURE ||
+           departed->record.started != audit->record.started ||
+           departed->record.history != audit->record.history;
 }
 
 static void answer_for_departed(plait_world *world, const struct departed *departed,
@@ -185,7 +213,7 @@ static void receive(plait_world *world, unsigned id, const void *data, size_t by
     const struct departed *departed =
         group == NULL ? find_departed(&world->engine, mail.group) : NULL;
     if (departed != NULL) {
-        if (id == AM_AUDIT && !mail.is_answer)
+        if (id == AM_AUDIT && !mail.is_answer && has_more_to_say(departed, &mail))
             answer_for_departed(world, departed, &mail);
     } else if (group == NULL || !act_on(group, id, &mail)) {
         keep(&world->engine, id, &mail);

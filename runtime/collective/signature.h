@@ -39,6 +39,11 @@ static inline struct signature signature_of(enum kind kind, enum form form, unsi
                                          (unsigned)form << 4 | kind};
 }
 
+static inline enum kind signature_kind(struct signature signature)
+{
+    return signature.what & 0xf;
+}
+
 static inline bool signatures_match(struct signature a, struct signature b)
 {
     return a.count == b.count && a.what == b.what;
@@ -52,6 +57,12 @@ static inline bool kind_reduces(enum kind kind)
 static inline bool kind_has_root(enum kind kind)
 {
     return kind == BROADCAST || kind == REDUCE || kind == GATHER || kind == SCATTER;
+}
+
+/* Whether some members can finish without having heard from the others. */
+static inline bool kind_flows_one_way(enum kind kind)
+{
+    return kind_has_root(kind) || kind == SCAN || kind == EXSCAN;
 }
 
 /* "allreduce", "gatherv" */

@@ -154,7 +154,10 @@ static plait_status create(const char *settings, const plait_bootstrap *bootstra
 
     /* The worker comes first: its lock registers for membarrier, which takes microseconds now and
      * milliseconds once PMIx has started a thread. */
-    plait_worker_params params = {.size = sizeof params, .settings = settings};
+    plait_worker_params params = {.size = sizeof params,
+                                  .settings = settings,
+                                  .on_peer_gone = engine_on_peer_gone,
+                                  .context = world};
     plait_status status = plait_worker_create(&params, &world->worker);
     if (status == PLAIT_OK)
         status = join(world, bootstrap);

@@ -48,6 +48,8 @@ struct desk {
     _Alignas(SHARING_DISTANCE) _Atomic uint32_t filled;  /* rounds put on the stage, ever */
     _Alignas(SHARING_DISTANCE) _Atomic uint64_t reduced; /* a tally of results ready */
     _Alignas(SHARING_DISTANCE) _Atomic uint64_t drained; /* and of rounds read from all */
+    /* Collectives that this member has finished. Read only after its death. */
+    _Alignas(SHARING_DISTANCE) _Atomic uint64_t finished;
     /* Set by members that sleep until this one has published something. */
     _Alignas(SHARING_DISTANCE) _Atomic bool watched;
     _Atomic uint64_t watchers[BOARD_MOST_MEMBERS / 64];
@@ -273,7 +275,7 @@ static ALWAYS_INLINE void board_keep_notes_flowing(const plait_group *group, enu
 {
     enum { CALLS_EARLY = 3 };
     const struct board *board = group->series.board;
-    if (!kind_has_root(kind) && kind != SCAN && kind != EXSCAN)
+    if (!kind_flows_one_way(kind))
         return;
     for (int rank = sources.begin; rank < sources.end; rank++) {
         if (rank == group->rank)

@@ -1,4 +1,4 @@
-check_PROGRAMS += %D%/conformance
+check_PROGRAMS += %D%/conformance %D%/scenes
 %C%_conformance_SOURCES = \
 	%D%/algorithms.c \
 	%D%/buffer.c \
@@ -27,6 +27,7 @@ QUICK_COLLECTIVE_TESTS = \
 	%D%/concurrency.sh \
 	%D%/errors.sh \
 	%D%/loss.sh \
+	%D%/scenes.sh \
 	%D%/resources.sh
 SLOW_COLLECTIVE_TESTS = %D%/thorough.sh %D%/many-ranks.sh %D%/beyond-4-gib.sh
 
