@@ -73,8 +73,10 @@ struct partner {
 static plait_status check_partner(const plait_group *group, const struct partner *partner)
 {
     const plait_worker *worker = group_worker(group);
-    if (group == NULL)
-        return plait_fail(NULL, PLAIT_ERR_INVALID, "cannot send or receive: the group is NULL");
+    if (group == NULL) {
+        plait_fail(NULL, PLAIT_ERR_INVALID, "cannot send or receive: the group is NULL");
+        return PLAIT_ERR_INVALID;
+    }
     bool is_special =
         partner->rank == PLAIT_NO_RANK || (partner->rank == PLAIT_ANY_RANK && !partner->sending);
     if (!is_special && !is_member(group, partner->rank))
