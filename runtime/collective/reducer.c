@@ -45,11 +45,12 @@ void partial_load(const struct reducer *reducer, void *partial, const void *src,
 
 void partial_combine(const struct reducer *reducer, void *left, const void *right, size_t count)
 {
-    const void *operands[] = {left, right};
     if (reducer->fold == NULL) {
-        user_fold(reducer, left, NULL, operands, 2, count, NULL);
+        if (count > 0)
+            reducer->combine(reducer->context, left, right, count, reducer->dtype);
         return;
     }
+    const void *operands[] = {left, right};
     plait_dtype dtype = is_widened(reducer) ? PLAIT_FLOAT32 : reducer->dtype;
     plait_op op = reducer->op == PLAIT_AVG ? PLAIT_SUM : reducer->op;
     reducer->kernels->fold[dtype][op](left, NULL, operands, 2, count, 1);

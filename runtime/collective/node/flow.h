@@ -79,7 +79,7 @@ bool flow_meet(struct collective *collective);
 /* Puts the next round on the stage. */
 bool flow_fill(struct collective *collective);
 /* A source's data for the caller, in the round `taken`. */
-const char *flow_piece(struct collective *collective, int source);
+const char *flow_piece(struct collective *collective, int rank);
 /* Points the board's operands at every source's piece. */
 bool flow_gather_operands(struct collective *collective);
 void flow_copy_piece(const struct collective *collective, int source, void *to, const void *piece,
