@@ -19,6 +19,7 @@ check-slow:
 
 TESTS += %D%/support/harness.sh
 EXTRA_DIST += \
+	%D%/.clang-tidy \
 	%D%/support/README.md \
 	%D%/support/check.h \
 	%D%/support/harness.sh \
