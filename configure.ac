@@ -48,17 +48,19 @@ dnl Libraries
 have_mpi=no
 AS_IF([test "$enable_runtime" = yes], [
     PLAIT_RUNTIME_NEEDS([PMIX], [pmix >= 4.2], [libpmix-dev], [pmix-devel])
-    PLAIT_RUNTIME_NEEDS([HWLOC], [hwloc >= 2.0], [libhwloc-dev], [hwloc-devel])
+    PLAIT_RUNTIME_NEEDS([HWLOC], [hwloc >= 2.1], [libhwloc-dev], [hwloc-devel])
     PLAIT_RUNTIME_NEEDS([JANSSON], [jansson], [libjansson-dev], [jansson-devel])
     AS_IF([test "$with_mpi" != no], [PKG_CHECK_MODULES([MPI], [ompi-c], [have_mpi=yes], [:])])
     AS_IF([test "$with_mpi,$have_mpi" = yes,no],
         [AC_MSG_ERROR([--with-mpi needs Open MPI's ompi-c.pc: install libopenmpi-dev (Debian,
 Ubuntu) or openmpi-devel (Fedora, RHEL), or add its folder to PKG_CONFIG_PATH.])])
 ])
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [have_hwloc=yes], [have_hwloc=no])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 
 AM_CONDITIONAL([RUNTIME], [test "$enable_runtime" = yes])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+AM_CONDITIONAL([HAVE_HWLOC], [test "$have_hwloc" = yes])
 AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
 
 AC_CONFIG_FILES([Makefile])
@@ -67,5 +69,6 @@ AC_OUTPUT
 AC_MSG_NOTICE([plait $PACKAGE_VERSION is ready for make.
     prefix:                        $prefix
     libplait and the command:      $enable_runtime
+    hwloc, for placement:          $have_hwloc
     Open MPI, to compare against:  $have_mpi
     cmocka, for make check:        $have_cmocka])

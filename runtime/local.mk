@@ -8,6 +8,7 @@ plaitinclude_HEADERS += \
 	%D%/include/plait/group.h \
 	%D%/include/plait/mesh.h \
 	%D%/include/plait/message.h \
+	%D%/include/plait/placement.h \
 	%D%/include/plait/plait.h \
 	%D%/include/plait/reduction.h \
 	%D%/include/plait/world.h

@@ -33,6 +33,7 @@ EXTRA_DIST += \
 
 include %D%/install/local.mk
 include %D%/transport/local.mk
+include %D%/transport/topology/local.mk
 if RUNTIME
 include %D%/runtime/world/local.mk
 include %D%/runtime/group/local.mk

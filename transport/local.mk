@@ -6,6 +6,7 @@ plaitinclude_HEADERS += \
 	%D%/include/plait/settings.h \
 	%D%/include/plait/status.h \
 	%D%/include/plait/tagged.h \
+	%D%/include/plait/topology.h \
 	%D%/include/plait/transport.h \
 	%D%/include/plait/worker.h
 
@@ -23,4 +24,5 @@ EXTRA_DIST += %D%/libplait-transport.map %D%/plait-transport.pc.in
 
 include %D%/core/local.mk
 include %D%/memory/local.mk
+include %D%/topology/local.mk
 include %D%/shm/local.mk

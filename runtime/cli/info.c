@@ -1,5 +1,6 @@
 /* `plait info`: gathers a report as JSON, and prints it as that or as text. */
 #include "cli/cli.h"
+#include "cli/info_placement.h"
 
 #include <plait/plait.h>
 #include <plait/transport.h>
@@ -22,12 +23,15 @@ enum { LINE_WIDTH = 100, HEADING_WIDTH = 12, SETTING_WIDTH = 20 };
 
 static const char usage[] =
     "usage: plait info [--settings] [--json]\n"
+    "       plait info --ranks N [--topology FILE] [--json]\n"
     "\n"
     "Shows this build, its transports and algorithms, and the settings in force.\n"
     "\n"
-    "  -s, --settings  show only the settings, each with its help\n"
-    "  -j, --json      print JSON\n"
-    "  -h, --help      show this text\n";
+    "  -s, --settings       show only the settings, each with its help\n"
+    "  -n, --ranks N        show the cores, NUMA node, GPU and NICs that N ranks would get here\n"
+    "  -t, --topology FILE  or on the machine where 'lstopo FILE.xml' made this file\n"
+    "  -j, --json           print JSON\n"
+    "  -h, --help           show this text\n";
 
 static void require(plait_status status)
 {
@@ -198,24 +202,8 @@ static void print_settings(const json_t *settings)
     }
 }
 
-int main(int argc, char **argv)
+static void print_report(bool only_settings, bool as_json)
 {
-    static const struct option options[] = {{"settings", no_argument, NULL, 's'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
-    bool only_settings = false, as_json = false;
-    for (int option; (option = next_option("info", argc, argv, "+:sjh", options)) != -1;) {
-        only_settings |= option == 's';
-        as_json |= option == 'j';
-        if (option == 'h') {
-            fputs(usage, stdout);
-            return finish_output();
-        }
-    }
-    if (optind < argc)
-        die(EXIT_USAGE, "info takes options only, not '%s'; see 'plait info --help'", argv[optind]);
-
     json_t *report = gather(only_settings);
     if (as_json) {
         json_dumpf(report, stdout, JSON_INDENT(2));
@@ -226,5 +214,36 @@ int main(int argc, char **argv)
         print_summary(report);
     }
     json_decref(report);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"settings", no_argument, NULL, 's'},       {"ranks", required_argument, NULL, 'n'},
+        {"topology", required_argument, NULL, 't'}, {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},           {0}};
+    bool only_settings = false, as_json = false;
+    const char *ranks = NULL, *topology = NULL;
+    for (int option; (option = next_option("info", argc, argv, "+:sn:t:jh", options)) != -1;) {
+        only_settings |= option == 's';
+        as_json |= option == 'j';
+        ranks = option == 'n' ? optarg : ranks;
+        topology = option == 't' ? optarg : topology;
+        if (option == 'h') {
+            fputs(usage, stdout);
+            return finish_output();
+        }
+    }
+    if (optind < argc)
+        die(EXIT_USAGE, "info takes options only, not '%s'; see 'plait info --help'", argv[optind]);
+    if (topology && !ranks)
+        die(EXIT_USAGE, "--topology needs --ranks N, the number of ranks on that machine");
+    if (ranks && only_settings)
+        die(EXIT_USAGE, "--ranks and --settings show different things; give one of them");
+
+    if (ranks)
+        print_placement(topology, ranks, as_json);
+    else
+        print_report(only_settings, as_json);
     return finish_output();
 }

@@ -35,7 +35,7 @@ plait_LDADD = $(PMIX_LIBS) $(HWLOC_LIBS) -lutil
 plait_LDFLAGS = $(RELOCATABLE)
 
 pkglibexec_PROGRAMS += plait-info
-plait_info_SOURCES = %D%/cli.c %D%/cli.h %D%/info.c
+plait_info_SOURCES = %D%/cli.c %D%/cli.h %D%/info.c %D%/info_placement.c %D%/info_placement.h
 plait_info_CPPFLAGS = $(RUNTIME_CPPFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS)
 plait_info_LDADD = $(PLAIT_LIBS) $(JANSSON_LIBS)
 plait_info_LDFLAGS = $(RELOCATABLE_LIBEXEC)

@@ -14,7 +14,7 @@ static const struct command {
 } commands[] = {
     {"run", "start a job's ranks on this machine", command_run},
     {"bench", "measure messages and collectives", command_bench},
-    {"info", "show the build, the transports and the settings", command_info},
+    {"info", "show the build, the settings, or where ranks would be placed", command_info},
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 

@@ -1,7 +1,10 @@
 libplait_la_SOURCES += \
 	%D%/abort.c \
+	%D%/bindings.c \
+	%D%/bindings.h \
 	%D%/crowding.c \
 	%D%/crowding.h \
+	%D%/placement.c \
 	%D%/roll.c \
 	%D%/roster.c \
 	%D%/world.c \

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* What each rank tells the others. Only the address is kept. */
+/* What each rank tells the others. Only the address is kept for each. */
 struct card {
     char version[16];
     plait_address address;
@@ -90,6 +90,17 @@ static void judge_crowding(const plait_world *world, const struct card *cards)
         plait_log(world->worker, PLAIT_LOG_INFO, "more ranks than cores, so waits will yield");
 }
 
+static plait_status keep_bindings(plait_world *world, const struct card *cards)
+{
+    for (int rank = 0; rank < world->size; rank++) {
+        struct peer *peer = &world->peers[rank];
+        if (peer->host == world->peers[world->rank].host &&
+            !bindings_add(&world->bindings, &cards[rank].cpus, &peer->binding))
+            return plait_fail(world->worker, PLAIT_ERR_NOMEM, "no memory for the ranks' bindings");
+    }
+    return PLAIT_OK;
+}
+
 static plait_status read_cards(plait_world *world, const struct card *mine, struct card *cards)
 {
     for (int rank = 0; rank < world->size; rank++) {
@@ -135,6 +146,8 @@ plait_status roster_exchange(plait_world *world, const plait_bootstrap *bootstra
         status = gather_cards(world, bootstrap, &mine, cards);
     if (status == PLAIT_OK)
         status = read_cards(world, &mine, cards);
+    if (status == PLAIT_OK)
+        status = keep_bindings(world, cards);
     free(cards);
     return status;
 }

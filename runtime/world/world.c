@@ -90,6 +90,8 @@ static void free_world(plait_world *world)
 {
     groups_destroy(world);
     engine_destroy(&world->engine);
+    plait_placement_free(world->placement);
+    bindings_destroy(&world->bindings);
     free(world->peers);
     free(world->hosts);
     free(world);

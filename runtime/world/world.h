@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "collective/engine.h"
 #include "group/members.h"
+#include "world/bindings.h"
 
 #include <stdatomic.h>
 
@@ -13,6 +14,7 @@ struct peer {
     plait_address address;
     _Atomic(plait_endpoint *) endpoint;
     int host;
+    int binding; /* in the world's `bindings`, for a peer on this host */
 };
 
 _Static_assert(sizeof(struct peer) == 64, "an idle peer costs 64 bytes");
@@ -44,6 +46,9 @@ struct plait_world {
     void *group_counts;       /* tsearch: how often each set of members has been made a group */
     struct belonging belongings;
     struct engine engine;
+
+    struct bindings bindings;
+    _Atomic(plait_placement *) placement; /* this host's; made on first use */
 };
 
 /* NULL after reporting a failure with plait_fail. */
@@ -64,7 +69,7 @@ void world_notify(plait_world *world, int rank, unsigned id, const void *data, s
 plait_status world_read_options(const plait_world *world, const plait_options *options,
                                 plait_options *copy);
 
-/* roster.c: the one exchange at the start, which fills `peers` and `hosts`. */
+/* roster.c: the one exchange at the start, which fills `peers`, `hosts` and `bindings`. */
 plait_status roster_exchange(plait_world *world, const plait_bootstrap *bootstrap);
 
 /* roll.c: who has left in good order. Joining waits for rank 0, and rank 0 for all the living. */

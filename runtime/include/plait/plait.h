@@ -10,6 +10,7 @@
 #include <plait/group.h>
 #include <plait/mesh.h>
 #include <plait/message.h>
+#include <plait/placement.h>
 #include <plait/reduction.h>
 #include <plait/request.h>
 #include <plait/status.h>

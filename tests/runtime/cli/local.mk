@@ -5,9 +5,11 @@ check_PROGRAMS += %D%/probe
 CLI_TESTS = \
 	%D%/companions.sh \
 	%D%/endings.sh \
+	%D%/info-placement.sh \
 	%D%/info.sh \
 	%D%/placement.sh \
 	%D%/streams.sh \
-	%D%/usage.sh
+	%D%/usage.sh \
+	%D%/withheld-gpus.sh
 TESTS += $(CLI_TESTS)
 EXTRA_DIST += $(CLI_TESTS)

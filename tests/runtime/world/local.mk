@@ -19,3 +19,7 @@ WORLD_SLOW_TESTS = \
 TESTS += %D%/init_with $(WORLD_TESTS)
 SLOW_TESTS += $(WORLD_SLOW_TESTS)
 EXTRA_DIST += $(WORLD_TESTS) $(WORLD_SLOW_TESTS) %D%/lib.sh %D%/meet.h tests/lab/slurm.sh
+
+check_PROGRAMS += %D%/places
+TESTS += %D%/places.sh
+EXTRA_DIST += %D%/places.sh

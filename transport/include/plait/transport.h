@@ -8,6 +8,7 @@
 #include <plait/settings.h>
 #include <plait/status.h>
 #include <plait/tagged.h>
+#include <plait/topology.h>
 #include <plait/worker.h>
 
 #endif
