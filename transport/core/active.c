@@ -63,6 +63,7 @@ void active_on_first(plait_endpoint *from, const struct packet *packet, const vo
 
 static struct parcel *take_runnable(plait_worker *worker)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): list_remove updates the head, through an alias */
     list_for_each (node, &worker->parked) {
         if (worker->handlers[parcel_of(node)->id].run != NULL) {
             list_remove(node);

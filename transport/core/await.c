@@ -95,18 +95,20 @@ plait_status plait_test(plait_request *request, bool *done)
 
 /* Sets of requests */
 
-/* The worker of all the pending requests; NULL if there are none, or if `*mixed`. */
-static plait_worker *common_worker(plait_request *const *requests, size_t count, bool *mixed)
+static size_t first_pending(plait_request *const *requests, size_t count)
 {
-    plait_worker *worker = NULL;
-    *mixed = false;
-    for (size_t i = 0; i < count; i++) {
-        if (!is_pending_handle(requests[i]))
-            continue;
-        *mixed |= worker != NULL && worker != requests[i]->worker;
-        worker = requests[i]->worker;
-    }
-    return *mixed ? NULL : worker;
+    size_t i = 0;
+    while (i < count && !is_pending_handle(requests[i]))
+        i++;
+    return i;
+}
+
+static bool all_belong_to(const plait_worker *worker, plait_request *const *requests, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (is_pending_handle(requests[i]) && requests[i]->worker != worker)
+            return false;
+    return true;
 }
 
 /* Gives a turn to the worker of each request in order, and returns the first request found done, or
@@ -184,13 +186,14 @@ plait_status plait_wait_any(plait_request **requests, size_t count, size_t *inde
             return PLAIT_OK;
         }
     }
-    bool mixed;
-    bool refused = false;
-    plait_worker *worker = common_worker(requests, count, &mixed);
-    if (worker == NULL && !mixed)
+    size_t first = first_pending(requests, count);
+    if (first >= count)
         return PLAIT_OK;
-    *index = mixed ? await_any_of_several_workers(requests, count, &refused)
-                   : await_any(worker, requests, count, &refused);
+    plait_worker *worker = requests[first]->worker;
+    bool refused = false;
+    *index = all_belong_to(worker, requests, count)
+                 ? await_any(worker, requests, count, &refused)
+                 : await_any_of_several_workers(requests, count, &refused);
     plait_status status = plait_wait(requests[*index]);
     if (!refused)
         requests[*index] = NULL;
@@ -268,9 +271,8 @@ plait_status plait_wait_all(plait_request **requests, size_t count, plait_status
 {
     if (requests == NULL && count > 0)
         return plait_fail(NULL, PLAIT_ERR_INVALID, "plait_wait_all: `requests` is NULL");
-    bool mixed;
-    plait_worker *worker = common_worker(requests, count, &mixed);
-    if (worker != NULL)
-        return await_all(worker, requests, count, statuses);
+    size_t first = first_pending(requests, count);
+    if (first < count && all_belong_to(requests[first]->worker, requests, count))
+        return await_all(requests[first]->worker, requests, count, statuses);
     return await_all_of_several_workers(requests, count, statuses);
 }
