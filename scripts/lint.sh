@@ -36,7 +36,7 @@ tidy() {
     write_compile_commands
     say "running clang-tidy"
     c_files | sed '/\.h$/d' | xargs -r -n 1 -P "$JOBS" clang-tidy -p build/clang --quiet 2>&1 |
-        sed -E '/^[0-9]+ warnings? generated/d'
+        sed -Eu '/^[0-9]+ warnings? generated/d'
 }
 
 # lint [FILE...]
