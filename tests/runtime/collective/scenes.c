@@ -57,8 +57,13 @@ static void death_after_a_broadcast(plait_group *all)
 static void disagree_about_a_count(plait_group *group)
 {
     const size_t count = 4 + 4 * (size_t)plait_rank(group);
-    CHECK_STATUS(plait_broadcast(group, data, count, PLAIT_FLOAT32, 0, NULL),
-                 plait_rank(group) == 0 ? PLAIT_OK : PLAIT_ERR_MISMATCH);
+    const plait_status status = plait_broadcast(group, data, count, PLAIT_FLOAT32, 0, NULL);
+    if (plait_rank(group) == 0 && status == PLAIT_OK)
+        return;
+    /* A root that comes late has heard from the other member, and finds the mismatch first. */
+    CHECK(status == PLAIT_ERR_MISMATCH || (plait_rank(group) == 1 && status == PLAIT_ERR_REVOKED));
+    CHECK(strstr(plait_last_error(), "(4 float32") != NULL);
+    CHECK(strstr(plait_last_error(), "(8 float32") != NULL);
 }
 
 static void mismatch_then_leave(plait_group *all)
