@@ -4,7 +4,11 @@
 #include <limits.h>
 #include <unistd.h>
 
-enum { POLLS_PER_CLOCK = 64 };
+enum {
+    /* A pause is a third of a small message's time, so a prompt answer is awaited without. */
+    POLLS_WITHOUT_PAUSE = 48,
+    POLLS_PER_CLOCK = 64
+};
 
 /* After this long, the peer may be waiting for our core, or knocking on a descriptor. */
 #define STALL_INTERVAL (25 * MICROSECOND)
@@ -194,7 +198,7 @@ void worker_wait_turn(plait_worker *worker, struct waiter *waiter)
         worker_notify(worker);
     } else if (worker->crowded || worker->armed || ++waiter->idle_polls % POLLS_PER_CLOCK == 0) {
         idle_slowly(worker, waiter);
-    } else {
+    } else if (waiter->idle_polls > POLLS_WITHOUT_PAUSE) {
         cpu_relax();
     }
     if (unlikely(lock_is_wanted(&worker->lock)))

@@ -236,7 +236,7 @@ static ALWAYS_INLINE bool deliver(struct shm_link *link, uint32_t stamp)
     return more;
 }
 
-static NOINLINE unsigned poll_ring(struct shm_link *link, uint32_t stamp)
+static ALWAYS_INLINE unsigned poll_ring(struct shm_link *link, uint32_t stamp)
 {
     unsigned count = 1;
     while (deliver(link, stamp) && link->state == LINK_UP && count < PACKETS_PER_POLL &&
@@ -325,18 +325,19 @@ static NOINLINE unsigned answer_bells(struct shm *shm, unsigned word)
     return count;
 }
 
+/* The hot rings come last, so that nothing stands between a packet and whoever waits for it. */
 unsigned shm_progress(struct backend *base)
 {
     struct shm *shm = (struct shm *)base;
     unsigned count = 0;
+    for (unsigned word = 0; word < shm->bell_words; word++)
+        if (unlikely(atomic_load_explicit(&shm->porch->bells[word], memory_order_relaxed) |
+                     shm->unread[word]))
+            count += answer_bells(shm, word);
     for (unsigned place = 0; place < shm->hot_count; place++) {
         uint32_t stamp = next_stamp(shm->hot[place]);
         if (stamp != 0)
             count += poll_ring(shm->hot[place], stamp);
     }
-    for (unsigned word = 0; word < shm->bell_words; word++)
-        if (unlikely(atomic_load_explicit(&shm->porch->bells[word], memory_order_relaxed) |
-                     shm->unread[word]))
-            count += answer_bells(shm, word);
     return count;
 }
