@@ -95,6 +95,57 @@ static void a_send_to_a_peer_that_never_answers_times_out(side *self)
     CHECK(!has_message(self->worker));
 }
 
+/* Only the sender's worker runs until its calls have returned. */
+static void a_send_times_out_while_its_receiver_stands_still(void)
+{
+    crowd all = crowd_create(2, NULL);
+    plait_endpoint *to = crowd_endpoint(&all, 0, 1);
+    void *data = filled(LARGE, 1);
+    void *space = blank(LARGE);
+    plait_request *receive;
+    crowd_flush(&all, 0, 1);
+    CHECK_OK(plait_tag_recv(all.workers[1], NULL, space, LARGE, TAG(1), NULL,
+                            PLAIT_WITH(.request = &receive)));
+    CHECK_STATUS(plait_tag_send(to, data, LARGE, TAG(1), PLAIT_WITH(.timeout = 0.01)),
+                 PLAIT_ERR_TIMEOUT);
+    crowd_flush(&all, 0, 1);
+    CHECK_OK(plait_cancel(receive));
+    CHECK_STATUS(plait_wait(receive), PLAIT_ERR_CANCELED);
+    CHECK(is_untouched(space, LARGE));
+    crowd_destroy(&all);
+    free(data);
+    free(space);
+}
+
+static void a_send_that_has_partly_gone_finishes_at_its_timeout(void)
+{
+    enum { BYTES = 100001 };
+    crowd all = crowd_create(2, NULL);
+    plait_endpoint *to = crowd_endpoint(&all, 0, 1);
+    int sent = 0;
+    crowd_flush(&all, 0, 1);
+    for (plait_status status = PLAIT_OK; status == PLAIT_OK; sent += status == PLAIT_OK) {
+        void *data = filled(BYTES, sent);
+        status = plait_tag_send(to, data, BYTES, TAG(1), PLAIT_WITH(.timeout = 0.01));
+        CHECK(status == PLAIT_OK || status == PLAIT_ERR_TIMEOUT);
+        memset(data, 0, BYTES);
+        free(data);
+    }
+    CHECK(sent > 1);
+    for (int i = 0; i < sent; i++) {
+        void *expected = filled(BYTES, i);
+        void *space = blank(BYTES);
+        plait_request *receive;
+        CHECK_OK(plait_tag_recv(all.workers[1], NULL, space, BYTES, TAG(1), NULL,
+                                PLAIT_WITH(.request = &receive)));
+        CHECK_OK(crowd_wait(&all, receive));
+        CHECK(memcmp(space, expected, BYTES) == 0);
+        free(expected);
+        free(space);
+    }
+    crowd_destroy(&all);
+}
+
 static void a_cancel_after_the_match_changes_nothing(side *self)
 {
     plait_request *request;
@@ -222,6 +273,8 @@ int main(int argc, char **argv)
         ALONE(the_setting_is_the_default_timeout),
         ALONE(a_short_timeout_is_not_held_up_by_a_long_one),
         ALONE(a_withdrawn_send_is_never_received),
+        ALONE(a_send_times_out_while_its_receiver_stands_still),
+        ALONE(a_send_that_has_partly_gone_finishes_at_its_timeout),
         PAIRED(a_send_to_a_peer_that_never_answers_times_out),
         BY_EACH_PATH(a_cancel_after_the_match_changes_nothing),
         ALONE(racing_cancels_complete_once_and_leak_nothing),

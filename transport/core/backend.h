@@ -78,6 +78,8 @@ struct backend_ops {
 
     void (*wake)(struct link *link);
     enum presence (*presence)(struct link *link);
+    /* One of a table of words that both sides can reach, ours or the peer's; NULL past its end. */
+    _Atomic uint32_t *(*shared_word)(struct link *link, bool ours, uint32_t index);
     /* A range of the peer's shared heap, or NULL. */
     void *(*map)(struct link *link, uint64_t offset, size_t bytes);
     /* Copies from any memory of the peer's without its help. Returns 0 or an errno. */

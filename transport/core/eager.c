@@ -35,6 +35,38 @@ bool eager_push(plait_endpoint *endpoint, plait_request *send)
     return true;
 }
 
+static void free_copy(void *copy, plait_status status, const char *message)
+{
+    (void)status;
+    (void)message;
+    free(copy);
+}
+
+void eager_finish_from_copy(plait_request *send)
+{
+    size_t left = send->bytes - send->sent;
+    char *copy = malloc(left);
+    plait_request *rest = copy != NULL ? request_take(send->worker, send->kind) : NULL;
+    if (rest == NULL) { /* then it goes on as it was */
+        free(copy);
+        return;
+    }
+    if (send->strided)
+        region_gather(&send->region, send->sent, copy, left);
+    else
+        memcpy(copy, send->data + send->sent, left);
+    rest->state = REQUEST_COMMITTED;
+    rest->endpoint = send->endpoint;
+    rest->label = send->label;
+    rest->context = rest->data = copy;
+    rest->bytes = left;
+    rest->sent = 0;
+    rest->on_complete = free_copy;
+    list_insert_after(&send->link, &rest->link);
+    list_remove(&send->link);
+    request_succeed(send);
+}
+
 /* Receiving */
 
 void eager_return_credit(plait_endpoint *endpoint)

@@ -25,6 +25,10 @@ static inline void eager_owe_credit(plait_endpoint *endpoint, size_t credit)
  * of it went. */
 bool eager_push(plait_endpoint *endpoint, plait_request *send);
 
+/* Completes a message that has partly gone, and so cannot be withdrawn, without waiting for room:
+ * the rest will go from a copy. */
+void eager_finish_from_copy(plait_request *send);
+
 /* `receive` is the one that the first packet matched, or NULL. */
 void eager_on_first(plait_endpoint *from, plait_request *receive, const struct packet *packet,
                     const void *payload, size_t bytes);

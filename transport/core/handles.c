@@ -23,7 +23,8 @@ bool handle_issue(plait_request *request)
     uint32_t index = handles->first_free;
     handles->first_free = handles->slots[index].next_free;
     handles->slots[index].request = request;
-    request->transfer = (struct transfer){.handle = (uint64_t)++handles->issued << 32 | index};
+    handles->issued = handles->issued % UINT32_MAX + 1;
+    request->transfer = (struct transfer){.handle = (uint64_t)handles->issued << 32 | index};
     request->endpoint->transfers++;
     return true;
 }
@@ -31,7 +32,7 @@ bool handle_issue(plait_request *request)
 void handle_revoke(plait_request *request)
 {
     struct handles *handles = &request->worker->handles;
-    uint32_t index = (uint32_t)request->transfer.handle;
+    uint32_t index = handle_index(request->transfer.handle);
     handles->slots[index] = (struct handle_slot){.next_free = handles->first_free};
     handles->first_free = index;
     request->endpoint->transfers--;
@@ -40,7 +41,7 @@ void handle_revoke(plait_request *request)
 plait_request *handle_find(const plait_endpoint *endpoint, uint64_t handle, enum request_kind kind)
 {
     const struct handles *handles = &endpoint->worker->handles;
-    uint32_t index = (uint32_t)handle;
+    uint32_t index = handle_index(handle);
     plait_request *request = index < handles->capacity ? handles->slots[index].request : NULL;
     bool fits = request != NULL && request->transfer.handle == handle &&
                 request->endpoint == endpoint && request->kind == kind;

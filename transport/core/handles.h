@@ -9,6 +9,17 @@ struct handle_slot {
     uint32_t next_free;
 };
 
+static inline uint32_t handle_index(uint64_t handle)
+{
+    return (uint32_t)handle;
+}
+
+/* Never 0. */
+static inline uint32_t handle_serial(uint64_t handle)
+{
+    return (uint32_t)(handle >> 32);
+}
+
 /* Sets request->transfer.handle. Returns false without memory. */
 bool handle_issue(plait_request *request);
 void handle_revoke(plait_request *request);

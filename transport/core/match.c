@@ -148,8 +148,7 @@ static void consume(plait_request *receive, struct arrival *arrival)
     if (arrival->kind == ARRIVAL_EAGER) {
         eager_consume(receive, arrival);
     } else if (arrival->kind == ARRIVAL_OFFER) {
-        struct offer offer;
-        memcpy(&offer, arrival->data, sizeof offer);
+        struct offer offer = arrival_offer(arrival);
         arrival_drop(arrival);
         rendezvous_accept(receive, &offer);
     } else {
@@ -158,11 +157,26 @@ static void consume(plait_request *receive, struct arrival *arrival)
     }
 }
 
+/* The oldest arrival that fits, passing over offers that have been withdrawn. */
+static struct arrival *claim_arrival(const plait_request *receive)
+{
+    for (;;) {
+        struct arrival *arrival =
+            (struct arrival *)match_peek(receive->worker, receive->endpoint, receive->label);
+        if (arrival == NULL || arrival->kind != ARRIVAL_OFFER)
+            return arrival;
+        struct offer offer = arrival_offer(arrival);
+        if (rendezvous_claim(arrival->endpoint, &offer))
+            return arrival;
+        arrival_drop(arrival);
+    }
+}
+
 void match_receive(plait_request *receive)
 {
-    const struct arrival *arrival = match_peek(receive->worker, receive->endpoint, receive->label);
+    struct arrival *arrival = claim_arrival(receive);
     if (arrival != NULL)
-        consume(receive, (struct arrival *)arrival);
+        consume(receive, arrival);
     else if (may_wait(receive))
         match_post(receive->worker, receive);
 }

@@ -26,6 +26,13 @@ struct arrival {
     _Alignas(8) char data[];
 };
 
+static inline struct offer arrival_offer(const struct arrival *arrival)
+{
+    struct offer offer;
+    memcpy(&offer, arrival->data, sizeof offer);
+    return offer;
+}
+
 static inline bool label_fits(plait_label wanted, plait_label sent)
 {
     return wanted.context == sent.context &&
@@ -40,8 +47,8 @@ static inline plait_request *first_fitting_receive(struct list *receives, plait_
     return NULL;
 }
 
-/* Takes the oldest posted receive that fits a message, if there is one. */
-static ALWAYS_INLINE plait_request *match_take_receive(plait_endpoint *from, plait_label label)
+/* The oldest posted receive that fits a message, if there is one. */
+static ALWAYS_INLINE plait_request *match_find_receive(plait_endpoint *from, plait_label label)
 {
     plait_request *receive = first_fitting_receive(&from->posted, label);
     if (unlikely(!list_is_empty(&from->worker->wildcards))) {
@@ -49,6 +56,12 @@ static ALWAYS_INLINE plait_request *match_take_receive(plait_endpoint *from, pla
         if (wildcard != NULL && (receive == NULL || wildcard->order < receive->order))
             receive = wildcard;
     }
+    return receive;
+}
+
+static ALWAYS_INLINE plait_request *match_take_receive(plait_endpoint *from, plait_label label)
+{
+    plait_request *receive = match_find_receive(from, label);
     if (likely(receive != NULL))
         list_remove(&receive->link);
     return receive;

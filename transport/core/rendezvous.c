@@ -15,6 +15,26 @@ void transfer_close(plait_request *request)
     handle_revoke(request);
 }
 
+/* Where the two sides share a word for an offer, whichever clears it first has it: the receiver to
+ * match it, or the sender to withdraw it. So a timeout does not depend on the receiver running. */
+
+static _Atomic uint32_t *word_for(const plait_endpoint *endpoint, bool ours, uint64_t handle)
+{
+    return endpoint->link->backend->ops->shared_word(endpoint->link, ours, handle_index(handle));
+}
+
+static bool take_word(_Atomic uint32_t *word, uint64_t handle)
+{
+    uint32_t expected = handle_serial(handle);
+    return atomic_compare_exchange_strong(word, &expected, 0);
+}
+
+bool rendezvous_claim(const plait_endpoint *from, const struct offer *offer)
+{
+    _Atomic uint32_t *word = offer->is_contested ? word_for(from, false, offer->handle) : NULL;
+    return word == NULL || take_word(word, offer->handle);
+}
+
 /* The sender's side */
 
 static struct offer describe_source(const plait_request *send)
@@ -38,6 +58,11 @@ bool rendezvous_offer(plait_endpoint *endpoint, plait_request *send)
         return true;
     }
     struct offer offer = describe_source(send);
+    _Atomic uint32_t *word =
+        send->timed || !send->blocks ? word_for(endpoint, true, offer.handle) : NULL;
+    offer.is_contested = word != NULL;
+    if (word != NULL) /* published by the packet */
+        atomic_store_explicit(word, handle_serial(offer.handle), memory_order_relaxed);
     struct packet packet = packet_with_label(PACKET_OFFER, send->label);
     if (endpoint->send(endpoint->link, &packet, &offer, sizeof offer) < 0) {
         handle_revoke(send);
@@ -51,7 +76,17 @@ bool rendezvous_offer(plait_endpoint *endpoint, plait_request *send)
 
 void rendezvous_withdraw(plait_request *send)
 {
-    send_handle(send->endpoint, PACKET_WITHDRAW, send->transfer.handle);
+    plait_endpoint *to = send->endpoint;
+    struct packet packet = {.code = PACKET_WITHDRAW, .first = send->transfer.handle};
+    _Atomic uint32_t *word = word_for(to, true, packet.first);
+    packet.second = word == NULL;
+    if (word != NULL) {
+        if (!take_word(word, packet.first))
+            return;
+        transfer_close(send);
+        request_withdrawn(send);
+    }
+    outbox_add_control(to, packet, NULL);
 }
 
 static void commit_send(plait_request *send)
@@ -133,8 +168,11 @@ static bool on_offer(plait_endpoint *from, plait_label label, const void *payloa
     if (bytes != sizeof offer || from->held_offers >= PLAIT_MAX_PENDING_SENDS)
         return false;
     memcpy(&offer, payload, sizeof offer);
-    plait_request *receive = match_take_receive(from, label);
+    plait_request *receive = match_find_receive(from, label);
+    if ((receive != NULL || from->worker->closing) && !rendezvous_claim(from, &offer))
+        return true;
     if (receive != NULL) {
+        list_remove(&receive->link);
         match_commit(receive, from, label, offer.bytes);
         rendezvous_accept(receive, &offer);
     } else if (from->worker->closing) {
@@ -148,28 +186,24 @@ static bool on_offer(plait_endpoint *from, plait_label label, const void *payloa
     return true;
 }
 
-static uint64_t offered_handle(const struct arrival *arrival)
-{
-    struct offer offer;
-    memcpy(&offer, arrival->data, sizeof offer);
-    return offer.handle;
-}
-
-static void turn_down(struct arrival *arrival, enum packet_kind answer)
+static void decline(struct arrival *arrival)
 {
     plait_endpoint *from = arrival->endpoint;
-    uint64_t handle = offered_handle(arrival);
+    struct offer offer = arrival_offer(arrival);
     arrival_drop(arrival);
-    send_handle(from, answer, handle);
+    if (rendezvous_claim(from, &offer))
+        send_handle(from, PACKET_DECLINED, offer.handle);
 }
 
 /* An offer that is no longer here has matched, and the sender will hear of that instead. */
-static void on_withdraw(plait_endpoint *from, uint64_t handle)
+static void on_withdraw(plait_endpoint *from, uint64_t handle, bool wants_answer)
 {
     list_for_each (node, &from->arrivals) {
         struct arrival *arrival = arrival_in_endpoint(node);
-        if (arrival->kind == ARRIVAL_OFFER && offered_handle(arrival) == handle) {
-            turn_down(arrival, PACKET_WITHDRAWN);
+        if (arrival->kind == ARRIVAL_OFFER && arrival_offer(arrival).handle == handle) {
+            arrival_drop(arrival);
+            if (wants_answer)
+                send_handle(from, PACKET_WITHDRAWN, handle);
             return;
         }
     }
@@ -203,7 +237,7 @@ static bool on_packet(plait_endpoint *from, const struct packet *packet, const v
     case PACKET_OFFER:
         return on_offer(from, packet_label(packet), payload, bytes);
     case PACKET_WITHDRAW:
-        on_withdraw(from, packet->first);
+        on_withdraw(from, packet->first, packet->second != 0);
         return true;
     case PACKET_DATA:
     case PACKET_PUSHED:
@@ -243,5 +277,5 @@ void rendezvous_decline_all(plait_worker *worker)
 {
     list_for_each (node, &worker->arrivals)
         if (arrival_in_worker(node)->kind == ARRIVAL_OFFER)
-            turn_down(arrival_in_worker(node), PACKET_DECLINED);
+            decline(arrival_in_worker(node));
 }

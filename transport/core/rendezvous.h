@@ -17,9 +17,11 @@
 
 /* Offers the outbox's first message. Returns false if there is no room. */
 bool rendezvous_offer(plait_endpoint *endpoint, plait_request *send);
+/* Before a receive may match an offer. Returns false if its sender has withdrawn it. */
+bool rendezvous_claim(const plait_endpoint *from, const struct offer *offer);
 /* Starts moving an offered message into the receive that it has matched. */
 void rendezvous_accept(plait_request *receive, const struct offer *offer);
-/* Asks for an offer back; the answer completes the send, unless a receive has matched it. */
+/* Takes an offer back, or asks for it. That completes the send, unless a receive has matched it. */
 void rendezvous_withdraw(plait_request *send);
 
 void rendezvous_on_packet(plait_endpoint *from, const struct packet *packet, const void *payload,

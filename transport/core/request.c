@@ -1,6 +1,6 @@
 /* The request pool, completion, timeouts and withdrawal. */
 #include "core/request.h"
-#include "core/endpoint.h"
+#include "core/eager.h"
 #include "core/rendezvous.h"
 
 #include <stdarg.h>
@@ -175,6 +175,10 @@ void request_withdrawn(plait_request *request)
 
 void request_withdraw(plait_request *request, plait_status why)
 {
+    bool is_sending = request->kind == REQUEST_SEND || request->kind == REQUEST_ACTIVE;
+    if (is_sending && request->state == REQUEST_COMMITTED &&
+        request->endpoint->outbox.next == &request->link)
+        eager_finish_from_copy(request);
     if (request->state >= REQUEST_COMMITTED || request->status != PLAIT_OK)
         return;
     request->status = why;
@@ -183,7 +187,7 @@ void request_withdraw(plait_request *request, plait_status why)
     } else if (request->state == REQUEST_OFFERED) {
         rendezvous_withdraw(request);
     } else {
-        if (request->kind == REQUEST_SEND || request->kind == REQUEST_ACTIVE)
+        if (is_sending)
             request->endpoint->pending_sends--;
         list_remove(&request->link);
         request_withdrawn(request);

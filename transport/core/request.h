@@ -47,6 +47,7 @@ struct plait_request {
     bool synchronous;
     bool strided;
     bool timed;
+    bool blocks;         /* a send that nobody can cancel */
     plait_status status; /* until it is done: why it is being withdrawn, if it is */
     plait_completion *on_complete;
     plait_label label;

@@ -56,6 +56,7 @@ static plait_status start(plait_endpoint *to, const struct outgoing *message,
     if (send->strided)
         send->region = *message->region;
     request_configure(send, options);
+    send->blocks = options_block(options);
 
     /* Said before the offer leaves, since the receiver plans by it. */
     bool blocks = options_block(options);

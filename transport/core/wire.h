@@ -18,7 +18,7 @@ enum packet_kind {
     PACKET_DATA,      /* receive's       offset           bytes of a share */
     PACKET_PUSHED,    /* receive's       -                - (the share is in place) */
     PACKET_PULLED,    /* send's          -                - (the source is free) */
-    PACKET_WITHDRAW,  /* send's          -                -               */
+    PACKET_WITHDRAW,  /* send's          wants an answer  -               */
     PACKET_WITHDRAWN, /* send's          -                -               */
     PACKET_DECLINED,  /* send's          -                - (the receiver is leaving) */
 };
@@ -30,8 +30,9 @@ enum reach { REACH_NONE, REACH_ADDRESS, REACH_HEAP };
 struct offer {
     uint64_t handle;
     uint64_t bytes;
-    uint64_t reach;
     uint64_t place;
+    uint32_t reach;
+    uint32_t is_contested; /* the sender may withdraw it, so the receiver must claim it first */
 };
 
 /* The part of a message that the receiver asks the sender to move. */

@@ -13,7 +13,8 @@ enum {
     CELL_BYTES = 32 << 10,
     CELL_COUNT = 64,
     MAX_LINKS = 1024,
-    BELL_WORDS = MAX_LINKS / 64
+    BELL_WORDS = MAX_LINKS / 64,
+    SHARED_WORDS = 1 << 16
 };
 
 /* A packet in a ring. The receiver polls `stamp`, so a small message costs it one cache miss. A
@@ -71,6 +72,7 @@ struct porch {
     _Alignas(SHARING_DISTANCE) _Atomic bool asleep;
     _Alignas(SHARING_DISTANCE) _Atomic bool waiting;
     _Alignas(SHARING_DISTANCE) _Atomic uint64_t bells[BELL_WORDS]; /* a bit for each link */
+    _Alignas(SHARING_DISTANCE) _Atomic uint32_t words[SHARED_WORDS];
     _Alignas(4096) char cells[CELL_COUNT][CELL_BYTES];
 };
 

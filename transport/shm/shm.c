@@ -122,6 +122,12 @@ static enum presence presence(struct link *base)
                                                                            : PRESENCE_POLLING;
 }
 
+static _Atomic uint32_t *shared_word(struct link *base, bool ours, uint32_t index)
+{
+    const struct shm_link *link = (struct shm_link *)base;
+    return index < SHARED_WORDS ? &(ours ? shm_of(link)->porch : link->peer)->words[index] : NULL;
+}
+
 const struct backend_ops shm_backend = {
     .name = "shm",
     .open = open_backend,
@@ -139,6 +145,7 @@ const struct backend_ops shm_backend = {
     .arm = arm,
     .wake = shm_wake,
     .presence = presence,
+    .shared_word = shared_word,
     .map = shm_map,
     .read = shm_read,
 };

@@ -70,8 +70,8 @@ PLAIT_API plait_status plait_wait_any(plait_request **requests, size_t count, si
 PLAIT_API plait_status plait_test(plait_request *request, bool *done);
 
 /* Asks for the operation to be withdrawn; any thread may. Wait for it as usual: it gives
- * PLAIT_ERR_CANCELED, or its own result if it was too late. Withdrawing a send that has been
- * announced needs an answer from the peer. Canceling a collective revokes its group. */
+ * PLAIT_ERR_CANCELED, or its own result if it was too late. Canceling a collective revokes its
+ * group. */
 PLAIT_API plait_status plait_cancel(plait_request *request);
 
 PLAIT_END_DECLS
