@@ -40,7 +40,7 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 pkgconfig_DATA =
 TESTS =
-EXTRA_DIST = .ci .clang-format .clang-tidy .shellcheckrc dev docs scripts
+EXTRA_DIST = .ci .clang-format .clang-tidy .shellcheckrc README.md dev docs scripts
 CLEANFILES = $(pkgconfig_DATA)
 
 include base/local.mk
