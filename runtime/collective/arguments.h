@@ -7,12 +7,18 @@
 
 #include <plait/collective.h>
 
+enum {
+    TABLES = 4, /* of varied shares: lengths and offsets, for each of the two buffers */
+    MEMBERS_ON_STACK = 16
+};
+
 struct call {
     struct collective collective;
     const plait_options *options; /* NULL, or `own_options` */
     plait_options own_options;
     uint16_t op_code;
     plait_status status;
+    size_t own_tables[TABLES * MEMBERS_ON_STACK]; /* for a call that blocks */
 };
 
 /* The message is headed by the collective's name. The macro lets the compiler see that it is false.

@@ -3,37 +3,40 @@
 
 #include <stdlib.h>
 
-/* Lengths and offsets, for each of the two buffers. */
-enum { TABLES = 4 };
-
-static bool take_tables(struct call *call)
+/* NULL after refusing the call. */
+static size_t *tables_of(struct call *call)
 {
     struct collective *collective = &call->collective;
     plait_group *group = collective->group;
+    if (group->size <= MEMBERS_ON_STACK &&
+        (call->options == NULL || call->options->request == NULL))
+        return call->own_tables;
     if (collective->tables != NULL)
-        return true;
+        return collective->tables;
     plait_worker_hold(group->world->worker);
     collective->tables = group->series.spare_tables;
     group->series.spare_tables = NULL;
     plait_worker_release(group->world->worker);
     if (collective->tables == NULL)
         collective->tables = calloc(TABLES * (size_t)group->size, sizeof(size_t));
-    return collective->tables != NULL ||
-           call_refuse(call, PLAIT_ERR_NOMEM, "no memory for its counts");
+    if (collective->tables == NULL)
+        call_report(call, PLAIT_ERR_NOMEM, "no memory for its counts");
+    return collective->tables;
 }
 
 /* Copies the caller's arrays, in bytes, and gives the length that the buffer must have. */
-static bool set_shares(struct call *call, struct shares *shares, const size_t *counts,
-                       const size_t *offsets, size_t *extent)
+static ALWAYS_INLINE bool set_shares(struct call *call, struct shares *shares, const size_t *counts,
+                                     const size_t *offsets, size_t *extent)
 {
     struct collective *collective = &call->collective;
     size_t size = (size_t)collective->group->size;
     size_t element = collective->reducer.element;
     if (counts == NULL)
         return call_refuse(call, PLAIT_ERR_INVALID, "the array of counts is NULL");
-    if (!take_tables(call))
+    size_t *tables = tables_of(call);
+    if (tables == NULL)
         return false;
-    size_t *lengths = collective->tables + (shares == &collective->sent ? 0 : 2 * size);
+    size_t *lengths = tables + (shares == &collective->sent ? 0 : 2 * size);
     size_t *places = lengths + size;
     *shares = (struct shares){.lengths = lengths, .offsets = places};
     *extent = 0;

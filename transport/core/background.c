@@ -8,6 +8,8 @@
 #include <signal.h>
 
 #define TICK (10 * MILLISECOND)
+/* While the application sleeps in a wait, our ticks are all the processor time that it uses. */
+#define SLOW_TICK (40 * MILLISECOND)
 
 static bool told_to_stop(const plait_worker *worker)
 {
@@ -43,10 +45,13 @@ static void stand_in(plait_worker *worker)
 static void *run(void *argument)
 {
     plait_worker *worker = argument;
+    nanoseconds tick = TICK;
     while (!told_to_stop(worker)) {
         unsigned before = polls_so_far(worker);
-        worker->environment->await_change(&worker->background.stop, 0, TICK);
-        if (!told_to_stop(worker) && !application_is_back(worker, before))
+        worker->environment->await_change(&worker->background.stop, 0, tick);
+        bool is_back = application_is_back(worker, before);
+        tick = is_back && polls_so_far(worker) == before ? SLOW_TICK : TICK;
+        if (!is_back && !told_to_stop(worker))
             stand_in(worker);
     }
     return NULL;

@@ -53,7 +53,7 @@ static bool all_are_packed(const struct collective *collective, struct ranks sou
     return true;
 }
 
-static bool take_copies(struct collective *collective, struct ranks sources)
+static ALWAYS_INLINE bool take_copies(struct collective *collective, struct ranks sources)
 {
     const plait_group *group = collective->group;
     const struct board *board = group->series.board;
