@@ -4,6 +4,7 @@
 #include "topology/nearness.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,7 +19,12 @@ static plait_status load_this_machine(hwloc_topology_t topology)
     for (size_t i = 0; i < ARRAY_LENGTH(unwanted_components); i++) /* fails for one not installed */
         hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
                                       unwanted_components[i]);
-    if (hwloc_topology_load(topology) == 0)
+    /* hwloc calls libudev, which sets up its process-wide state without a lock. */
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&one_at_a_time);
+    int result = hwloc_topology_load(topology);
+    pthread_mutex_unlock(&one_at_a_time);
+    if (result == 0)
         return PLAIT_OK;
     return plait_fail(NULL, PLAIT_ERR_SYSTEM,
                       "hwloc cannot read this machine's topology: %s; check any HWLOC_ variables",
