@@ -61,6 +61,14 @@ void mail_revoke(plait_group *group)
     }
 }
 
+/* A failure that came to light by mail goes on both ways: some members may not have the board. */
+static void pass_failure_on(plait_group *group)
+{
+    if (group->series.board != NULL)
+        board_announce_failure(group);
+    mail_revoke(group);
+}
+
 void mail_audit(plait_group *group, int rank)
 {
     struct mail mail = mail_from(group);
@@ -94,9 +102,7 @@ static void revoke_from(plait_group *group, uint64_t number)
     if (number >= group->series.failure.from)
         return;
     group->series.failure.from = number;
-    if (group->series.board != NULL)
-        board_announce_failure(group);
-    mail_revoke(group);
+    pass_failure_on(group);
 }
 
 static void compare_records(plait_group *group, int rank, const struct record *theirs)
@@ -168,11 +174,8 @@ static bool act_on(plait_group *group, unsigned id, const struct mail *mail)
         bool is_ahead = mail->record.started > series->record.started;
         return !is_ahead || series->failure.from != NO_FAILURE;
     }
-    if (series_learn_failure(group, &mail->failure)) {
-        if (series->board != NULL)
-            board_announce_failure(group);
-        mail_revoke(group);
-    }
+    if (series_learn_failure(group, &mail->failure))
+        pass_failure_on(group);
     return true;
 }
 

@@ -1,8 +1,9 @@
 /* Large reductions in two phases, so that each member does an equal part of the arithmetic: it
  * reduces one slice of everyone's vector, and then collects the others' slices.
  *
- * A member's result lies in the lane of its stage that it does not need for sending. A scan has a
- * result for each member, and leaves it in the lane that the member's operand came in. */
+ * A member's result lies in the lane of its stage that it does not need for sending, but see
+ * result_stage for two members. A scan has a result for each member, and leaves it in the lane that
+ * the member's operand came in. */
 #include "base/copy.h"
 #include "collective/algorithms.h"
 #include "collective/node/flow.h"
