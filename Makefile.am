@@ -32,6 +32,7 @@ SUFFIXES = .pc.in .pc
 plaitincludedir = $(includedir)/plait
 plaitinclude_HEADERS =
 lib_LTLIBRARIES =
+pkglib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 bin_PROGRAMS =

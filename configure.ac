@@ -56,6 +56,8 @@ AS_IF([test "$enable_runtime" = yes], [
 Ubuntu) or openmpi-devel (Fedora, RHEL), or add its folder to PKG_CONFIG_PATH.])])
 ])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [have_hwloc=yes], [have_hwloc=no])
+PLAIT_BACKEND([ofi], [OFI], [libfabric >= 1.17], [libfabric-dev], [libfabric-devel])
+PLAIT_BACKEND([ucx], [UCX], [ucx >= 1.13], [libucx-dev], [ucx-devel])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 
 AM_CONDITIONAL([RUNTIME], [test "$enable_runtime" = yes])
@@ -70,5 +72,7 @@ AC_MSG_NOTICE([plait $PACKAGE_VERSION is ready for make.
     prefix:                        $prefix
     libplait and the command:      $enable_runtime
     hwloc, for placement:          $have_hwloc
+    the libfabric backend:         $have_ofi
+    the UCX backend:               $have_ucx
     Open MPI, to compare against:  $have_mpi
     cmocka, for make check:        $have_cmocka])

@@ -8,6 +8,18 @@ alone, which does not need it, pass --disable-runtime.
 
 $$1_PKG_ERRORS])])])
 
+# PLAIT_BACKEND(NAME, PREFIX, MODULE, DEBIAN-PACKAGE, FEDORA-PACKAGE)
+# Adds --with-NAME, and sets have_NAME, the conditional HAVE_PREFIX, PREFIX_CFLAGS and PREFIX_LIBS.
+AC_DEFUN([PLAIT_BACKEND], [
+AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [leave out the $1 backend])], [], [with_$1=auto])
+have_$1=no
+AS_IF([test "$with_$1" != no], [PKG_CHECK_MODULES([$2], [$3], [have_$1=yes], [:])])
+AS_IF([test "$with_$1,$have_$1" = yes,no], [AC_MSG_ERROR(
+[--with-$1 needs $3: install $4 (Debian, Ubuntu) or
+$5 (Fedora, RHEL), or add the folder of its .pc file to PKG_CONFIG_PATH.])])
+AM_CONDITIONAL([HAVE_$2], [test "$have_$1" = yes])
+])
+
 # PLAIT_SANITIZER
 # Adds --enable-sanitizer, and sets SANITIZER to its kind and SANITIZER_FLAGS to its flags.
 AC_DEFUN([PLAIT_SANITIZER], [

@@ -13,6 +13,8 @@ NEEDS='
     build      libpmix-dev      library   pmix
     build      libhwloc-dev     library   hwloc
     build      libjansson-dev   library   jansson
+    network    libfabric-dev    library   libfabric
+    network    libucx-dev       library   ucx
     test       libcmocka-dev    library   cmocka
     test       g++              command   g++
     test       procps           command   pkill

@@ -34,6 +34,11 @@ EXTRA_DIST += \
 include %D%/install/local.mk
 include %D%/transport/local.mk
 include %D%/transport/topology/local.mk
+include %D%/transport/net/local.mk
+include %D%/transport/backend/local.mk
+include %D%/transport/ucx/local.mk
+include %D%/fakes/local.mk
+include %D%/fuzz/local.mk
 if RUNTIME
 include %D%/runtime/world/local.mk
 include %D%/runtime/group/local.mk
@@ -42,6 +47,7 @@ include %D%/runtime/kernel/local.mk
 include %D%/runtime/collective/local.mk
 include %D%/runtime/cli/local.mk
 include %D%/bench/local.mk
+include %D%/lab/local.mk
 endif
 
 test-programs: $(check_LTLIBRARIES) $(check_PROGRAMS)

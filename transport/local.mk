@@ -1,7 +1,9 @@
 plaitinclude_HEADERS += \
 	%D%/include/plait/active.h \
+	%D%/include/plait/backend.h \
 	%D%/include/plait/envelope.h \
 	%D%/include/plait/layer.h \
+	%D%/include/plait/path.h \
 	%D%/include/plait/request.h \
 	%D%/include/plait/settings.h \
 	%D%/include/plait/status.h \
@@ -26,3 +28,14 @@ include %D%/core/local.mk
 include %D%/memory/local.mk
 include %D%/topology/local.mk
 include %D%/shm/local.mk
+
+# A backend is a module, on the public headers alone. Its name must be at the top of the build tree,
+# which puts it beside the library there.
+MODULE_INCLUDES = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/%D%/include -I$(srcdir)/%D%
+MODULE_LINKING = -module -avoid-version -shared -export-symbols-regex '^plait_backend_entry$$'
+if HAVE_OFI
+include %D%/ofi/local.mk
+endif
+if HAVE_UCX
+include %D%/ucx/local.mk
+endif

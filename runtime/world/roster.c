@@ -114,6 +114,7 @@ static plait_status read_cards(plait_world *world, const struct card *mine, stru
     struct host *fitted = reallocarray(world->hosts, (size_t)world->host_count, sizeof *fitted);
     if (fitted != NULL)
         world->hosts = fitted;
+    world->shares_memory = true;
     judge_crowding(world, cards);
     return plait_worker_set_key(world->worker, &cards[0].key);
 }

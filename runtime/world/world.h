@@ -36,6 +36,7 @@ struct plait_world {
     int size;
     struct host *hosts;
     int host_count;
+    bool shares_memory; /* with the other ranks of a host; not if `transport` leaves shm out */
     bool has_launcher;
     atomic_uchar *roll; /* NULL with one rank, or if rank 0 died before handing it out */
 
@@ -50,6 +51,12 @@ struct plait_world {
     struct bindings bindings;
     _Atomic(plait_placement *) placement; /* this host's; made on first use */
 };
+
+/* Ranks with the same node can map each other's shared memory. Below the world's size. */
+static inline int world_node_of(const plait_world *world, int rank)
+{
+    return world->shares_memory ? world->peers[rank].host : rank;
+}
 
 /* NULL after reporting a failure with plait_fail. */
 plait_endpoint *world_open_endpoint(plait_world *world, int rank);

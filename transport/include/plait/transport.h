@@ -4,6 +4,7 @@
 
 #include <plait/active.h>
 #include <plait/envelope.h>
+#include <plait/path.h>
 #include <plait/request.h>
 #include <plait/settings.h>
 #include <plait/status.h>
