@@ -27,7 +27,7 @@ configure_arguments() {
 circumstances() {
     pwd
     configure_arguments "$1"
-    missing test mpi | sed -n '/ library /p'
+    missing network test mpi | sed -n '/ library /p'
 }
 
 configure() {

@@ -1,43 +1,50 @@
 # What ./dev needs from the machine, and getting it.
 
 # Each need is found by what it provides, so a copy from any distribution or module system counts.
-#   set      Debian package   found as  name
+#   set        Debian package     found as  name
 NEEDS='
-    build      gcc              command   gcc
-    build      libc6-dev        header    stdio.h
-    build      make             command   make
-    build      autoconf         command   autoreconf
-    build      automake         command   automake
-    build      libtool          command   libtoolize
-    build      pkgconf          command   pkg-config
-    build      libpmix-dev      library   pmix
-    build      libhwloc-dev     library   hwloc
-    build      libjansson-dev   library   jansson
-    network    libfabric-dev    library   libfabric
-    network    libucx-dev       library   ucx
-    test       libcmocka-dev    library   cmocka
-    test       g++              command   g++
-    test       procps           command   pkill
-    test       jq               command   jq
-    lint       clang            command   clang
-    lint       clang-format     command   clang-format
-    lint       clang-tidy       command   clang-tidy
-    lint       shellcheck       command   shellcheck
-    mpi        libopenmpi-dev   library   ompi-c
-    mpi        openmpi-bin      command   ompi_info
-    mpi        jq               command   jq
-    launchers  mpich            command   mpiexec.hydra
-    launchers  slurmctld        command   slurmctld
-    launchers  slurmd           command   slurmd
-    launchers  slurm-client     command   srun
-    launchers  munge            command   munged
-    launchers  iproute2         command   ip
-    launchers  strace           command   strace
+    build      gcc                command   gcc
+    build      libc6-dev          header    stdio.h
+    build      make               command   make
+    build      autoconf           command   autoreconf
+    build      automake           command   automake
+    build      libtool            command   libtoolize
+    build      pkgconf            command   pkg-config
+    build      libpmix-dev        library   pmix
+    build      libhwloc-dev       library   hwloc
+    build      libjansson-dev     library   jansson
+    network    libfabric-dev      library   libfabric
+    network    libucx-dev         library   ucx
+    test       libcmocka-dev      library   cmocka
+    test       g++                command   g++
+    test       procps             command   pkill
+    test       jq                 command   jq
+    lint       clang              command   clang
+    lint       clang-format       command   clang-format
+    lint       clang-tidy         command   clang-tidy
+    lint       shellcheck         command   shellcheck
+    mpi        libopenmpi-dev     library   ompi-c
+    mpi        openmpi-bin        command   ompi_info
+    mpi        jq                 command   jq
+    launchers  mpich              command   mpiexec.hydra
+    launchers  slurmctld          command   slurmctld
+    launchers  slurmd             command   slurmd
+    launchers  slurm-client       command   srun
+    launchers  munge              command   munged
+    launchers  iproute2           command   ip
+    launchers  strace             command   strace
+    labs       nftables           command   nft
+    labs       qemu-system-x86    command   qemu-system-x86_64
+    labs       busybox-static     command   busybox
+    labs       cpio               command   cpio
+    labs       kmod               command   depmod
+    labs       ibverbs-providers  file      /etc/libibverbs.d/rxe.driver
 '
 
 present() {
     case $1 in
     command) PATH=$PATH:/usr/sbin:/sbin command -v "$2" ;;
+    file) [[ -e $2 ]] ;;
     header) gcc -E -include "$2" -x c /dev/null ;;
     library) pkg-config --exists "$2" ;;
     esac &>/dev/null
@@ -66,7 +73,8 @@ apt_get() {
 install_packages() {
     say "installing $*"
     # One unreachable source fails the update, though the packages may all be in the others.
-    logged build/apt.log apt_get update || true
+    [[ -v updated ]] || logged build/apt.log apt_get update || true
+    updated=true
     logged build/apt.log apt_get install --no-install-recommends "$@"
 }
 
@@ -78,17 +86,20 @@ list_needs() {
 }
 
 # provide [--if-possible] SET...: installs what these sets lack, or else lists it and stops.
+# With --if-possible, it lists it and goes on.
 provide() {
     local lacking packages
     lacking=$(missing "$@")
     [[ -n $lacking ]] || return 0
     mapfile -t packages < <(cut -d ' ' -f 1 <<<"$lacking")
 
-    if can_install; then
-        install_packages "${packages[@]}" || die "apt-get could not install them"
+    if can_install && install_packages "${packages[@]}"; then
+        return
     elif [[ $1 == --if-possible ]]; then
-        say "some checks will be skipped, for lack of:"
+        say "going on without what needs:"
         list_needs <<<"$lacking"
+    elif can_install; then
+        die "apt-get could not install them"
     else
         say "this machine lacks:" >&2
         list_needs <<<"$lacking" >&2

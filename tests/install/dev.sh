@@ -76,6 +76,22 @@ suite_gives 2
 expect_failure dev test
 expect_equal "$(tail -n 1 stdout)" '0 passed, 1 failed, 0 skipped'
 
+# The fabrics' libraries are optional, and a build takes them up when they appear.
+# shellcheck disable=SC2016 # the stand-in expands it
+stand_in pkg-config '[ "$2" != libfabric ]'
+stand_in configure "echo again >>'$PWD/configured'"
+cp bin/configure checkout/configure
+for user in 1000 0; do
+    stand_in id "echo $user"
+    expect_success dev build
+    expect_match stdout 'the libfabric library +\(Debian: libfabric-dev\)'
+done
+expect_equal "$(wc -l <configured)" 1
+stand_in pkg-config true
+expect_success dev build
+expect_no_match stdout libfabric
+expect_equal "$(wc -l <configured)" 2
+
 stand_in make false
 expect_failure dev test
 expect_match stdout '^failed: the release build$'
