@@ -42,10 +42,10 @@ static bool fit_grid(const int *members, int size, struct grid *grid)
     return true;
 }
 
-static bool share_a_host(const plait_world *world, const int *members, int size)
+static bool share_a_node(const plait_world *world, const int *members, int size)
 {
     for (int rank = 1; rank < size; rank++)
-        if (world->peers[members[rank]].host != world->peers[members[0]].host)
+        if (world_node_of(world, members[rank]) != world_node_of(world, members[0]))
             return false;
     return true;
 }
@@ -115,7 +115,7 @@ plait_group *group_assemble(plait_world *world, int *members, int size, int rank
     group->rank = rank;
     group->size = size;
     group->references = 1;
-    group->on_one_host = share_a_host(world, members, size);
+    group->on_one_node = share_a_node(world, members, size);
     uint64_t hash = origin;
     for (int i = 0; i < size; i++)
         hash = hash_in(hash, (uint64_t)members[i]);

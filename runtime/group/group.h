@@ -11,7 +11,7 @@ struct plait_group {
     int size;
     int *list; /* NULL if `grid` holds the members */
     struct grid grid;
-    bool on_one_host;
+    bool on_one_node;
     bool watches_members; /* for receives from any rank */
     unsigned references;
     struct list in_world;

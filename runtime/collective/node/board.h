@@ -1,4 +1,4 @@
-/* The board: the shared memory on which a group on one host runs its collectives.
+/* The board: the shared memory on which a group on one node runs its collectives.
  *
  * Each member has a desk, on which only it publishes: a ring of notes, a few counters, and a stage
  * of buffers for bulk data. Every collective starts with every member posting a note, which carries
@@ -139,7 +139,7 @@ static inline size_t board_lane_bytes(int members)
 
 static inline bool board_applies(const plait_group *group)
 {
-    return group->on_one_host && group->size > 1 && group->size <= BOARD_MOST_MEMBERS;
+    return group->on_one_node && group->size > 1 && group->size <= BOARD_MOST_MEMBERS;
 }
 
 static ALWAYS_INLINE struct desk *desk_of(const struct board *board, int rank)
