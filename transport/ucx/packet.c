@@ -1,0 +1,246 @@
+/* Eager active messages that leave the caller's bytes free on return.
+ *
+ * Most leave at once, as short messages. The others go as a *parcel*: a generic datatype, which UCX
+ * packs straight from the caller's bytes if it can send now. Only a parcel that has to wait takes a
+ * copy. A message that waits moves only while its sender makes progress, so few may. */
+#include "ucx/rail.h"
+
+#include <stdlib.h>
+
+struct parcel {
+    plait_rail_peer *peer;
+    unsigned places; /* that the peer gains when it has left */
+    size_t header_bytes;
+    size_t payload_bytes;
+    const char *payload;
+    char header[NOTE_BYTES];
+    char copy[];
+};
+
+_Static_assert((int)PLAIT_RAIL_HEADER_BYTES <= (int)NOTE_BYTES, "a parcel holds either header");
+
+static void *start_packing(void *context, const void *parcel, size_t count)
+{
+    (void)context, (void)count;
+    return (void *)parcel;
+}
+
+static size_t packed_size(void *state)
+{
+    const struct parcel *parcel = state;
+    return parcel->header_bytes + parcel->payload_bytes;
+}
+
+static size_t pack(void *state, size_t offset, void *to, size_t room)
+{
+    const struct parcel *parcel = state;
+    size_t bytes = min_size(room, packed_size(state) - offset);
+    size_t of_header = 0;
+    if (offset < parcel->header_bytes) {
+        of_header = min_size(bytes, parcel->header_bytes - offset);
+        memcpy(to, parcel->header + offset, of_header);
+    }
+    if (bytes > of_header)
+        memcpy((char *)to + of_header,
+               parcel->payload + (offset + of_header - parcel->header_bytes), bytes - of_header);
+    return bytes;
+}
+
+static void finish_packing(void *state)
+{
+    (void)state;
+}
+
+static void parcel_left(void *request, ucs_status_t status, void *argument)
+{
+    struct parcel *parcel = argument;
+    plait_rail_peer *peer = parcel->peer;
+    plait_rail *rail = peer->rail;
+    ucp_request_free(request);
+    if (status != UCS_OK)
+        peer_fail(peer, status);
+    else if (peer->status == UCS_OK)
+        peer->places += parcel->places;
+    rail->news++;
+    peer_release(peer);
+    if (rail->spare_parcel == NULL)
+        rail->spare_parcel = parcel;
+    else
+        free(parcel);
+}
+
+static struct parcel *spare_parcel(plait_rail *rail)
+{
+    if (unlikely(rail->spare_parcel == NULL))
+        rail->spare_parcel = malloc(sizeof(struct parcel) + rail->payload_bytes);
+    return rail->spare_parcel;
+}
+
+/* Sends the rail's spare parcel. UCS_INPROGRESS means that it waits, and is the spare no more. */
+static ucs_status_t post_parcel(plait_rail_peer *peer, enum message id, struct parcel *parcel)
+{
+    plait_rail *rail = peer->rail;
+    ucp_request_param_t params = {
+        .op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_DATATYPE |
+                        UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
+                        UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+        .flags = UCP_AM_SEND_FLAG_EAGER,
+        .datatype = rail->parcel_type,
+        .cb.send = parcel_left,
+        .user_data = parcel,
+        .memory_type = UCS_MEMORY_TYPE_HOST,
+    };
+    parcel->peer = peer;
+    rail->spare_parcel = NULL;
+    ucs_status_ptr_t request = ucp_am_send_nbx(peer->endpoint, id, NULL, 0, parcel, 1, &params);
+    if (likely(!UCS_PTR_IS_PTR(request))) {
+        free(rail->spare_parcel); /* a failure may have returned another */
+        rail->spare_parcel = parcel;
+        return UCS_PTR_STATUS(request);
+    }
+    if (parcel->payload_bytes > 0)
+        parcel->payload = memcpy(parcel->copy, parcel->payload, parcel->payload_bytes);
+    peer->holds++;
+    rail->is_quiet = false;
+    return UCS_INPROGRESS;
+}
+
+static ucs_status_t send_parcel(plait_rail_peer *peer, enum message id, const void *header,
+                                size_t header_bytes, const void *payload, size_t payload_bytes)
+{
+    struct parcel *parcel = spare_parcel(peer->rail);
+    if (unlikely(parcel == NULL))
+        return UCS_ERR_NO_MEMORY;
+    parcel->places = 1;
+    parcel->header_bytes = header_bytes;
+    parcel->payload_bytes = payload_bytes;
+    parcel->payload = payload;
+    memcpy(parcel->header, header, header_bytes);
+    ucs_status_t status = post_parcel(peer, id, parcel);
+    if (status != UCS_INPROGRESS)
+        return status;
+    if (peer->status == UCS_OK)
+        peer->places--;
+    return UCS_OK;
+}
+
+plait_rail_result message_send(plait_rail_peer *peer, enum message id, const void *header,
+                               size_t header_bytes, const void *payload, size_t payload_bytes)
+{
+    static const ucp_request_param_t now_or_never = {
+        .op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL,
+        .flags = UCP_AM_SEND_FLAG_EAGER,
+    };
+    if (unlikely(peer->places == 0))
+        return peer->status == UCS_OK ? PLAIT_RAIL_BUSY : peer_refuse(peer);
+    ucs_status_t status = UCS_PTR_RAW_STATUS(ucp_am_send_nbx(
+        peer->endpoint, id, header, header_bytes, payload, payload_bytes, &now_or_never));
+    if (status == UCS_ERR_NO_RESOURCE)
+        status = send_parcel(peer, id, header, header_bytes, payload, payload_bytes);
+    if (likely(status == UCS_OK))
+        return PLAIT_RAIL_OK;
+    peer_fail(peer, status);
+    return peer_refuse(peer);
+}
+
+/* UCX connects on the first message, which waits meanwhile. With this one in front, no packet is
+ * accepted and then left behind by a sender who stops making progress. */
+void packet_greet(plait_rail_peer *peer)
+{
+    struct parcel *parcel = spare_parcel(peer->rail);
+    ucs_status_t status = UCS_ERR_NO_MEMORY;
+    if (parcel != NULL) {
+        *parcel = (struct parcel){.places = QUEUE_PLACES, .header_bytes = 1};
+        status = post_parcel(peer, MESSAGE_GREETING, parcel);
+    }
+    if (UCS_STATUS_IS_ERR(status))
+        peer_fail(peer, status);
+    else if (status == UCS_OK && peer->status == UCS_OK)
+        peer->places = QUEUE_PLACES;
+}
+
+struct arrival {
+    const char *header, *payload;
+    size_t header_bytes, payload_bytes;
+};
+
+/* A parcel has its header in front of its payload. We send no rendezvous, so one has no bytes. */
+static inline struct arrival unwrap(size_t expected, const void *header, size_t header_bytes,
+                                    const char *data, size_t bytes, const ucp_am_recv_param_t *how)
+{
+    if (unlikely(how->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))
+        return (struct arrival){data, data, 0, 0};
+    if (header_bytes > 0)
+        return (struct arrival){header, data, header_bytes, bytes};
+    header_bytes = min_size(bytes, expected);
+    return (struct arrival){data, data + header_bytes, header_bytes, bytes - header_bytes};
+}
+
+static ucs_status_t packet_arrived(void *argument, const void *header, size_t header_bytes,
+                                   void *data, size_t bytes, const ucp_am_recv_param_t *how)
+{
+    const plait_rail_events *events = ((plait_rail *)argument)->events;
+    struct arrival packet = unwrap(PLAIT_RAIL_HEADER_BYTES, header, header_bytes, data, bytes, how);
+    events->received(events->context, packet.header, packet.header_bytes, packet.payload,
+                     packet.payload_bytes);
+    return UCS_OK;
+}
+
+static ucs_status_t note_arrived(void *rail, const void *header, size_t header_bytes, void *data,
+                                 size_t bytes, const ucp_am_recv_param_t *how)
+{
+    struct arrival note = unwrap(NOTE_BYTES, header, header_bytes, data, bytes, how);
+    if (note.header_bytes == NOTE_BYTES)
+        stream_receive(rail, note.header, note.payload, note.payload_bytes);
+    return UCS_OK;
+}
+
+static ucs_status_t ignore(void *rail, const void *header, size_t header_bytes, void *data,
+                           size_t bytes, const ucp_am_recv_param_t *how)
+{
+    (void)rail, (void)header, (void)header_bytes, (void)data, (void)bytes, (void)how;
+    return UCS_OK;
+}
+
+static ucs_status_t listen_for(plait_rail *rail, enum message id, ucp_am_recv_callback_t callback)
+{
+    ucp_am_handler_param_t params = {
+        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
+                      UCP_AM_HANDLER_PARAM_FIELD_ARG | UCP_AM_HANDLER_PARAM_FIELD_FLAGS,
+        .id = id,
+        .flags = UCP_AM_FLAG_WHOLE_MSG,
+        .cb = callback,
+        .arg = rail,
+    };
+    return ucp_worker_set_am_recv_handler(rail->worker, &params);
+}
+
+ucs_status_t packets_start(plait_rail *rail)
+{
+    static const ucp_generic_dt_ops_t parcel_operations = {.start_pack = start_packing,
+                                                           .packed_size = packed_size,
+                                                           .pack = pack,
+                                                           .finish = finish_packing};
+    ucs_status_t status = listen_for(rail, MESSAGE_NOTE, rail->is_rdma ? ignore : note_arrived);
+    if (status == UCS_OK)
+        status = listen_for(rail, MESSAGE_PACKET, packet_arrived);
+    if (status == UCS_OK)
+        status = listen_for(rail, MESSAGE_GREETING, ignore);
+    if (status == UCS_OK)
+        status = ucp_dt_create_generic(&parcel_operations, NULL, &rail->parcel_type);
+    return status;
+}
+
+void packets_ignore(plait_rail *rail)
+{
+    listen_for(rail, MESSAGE_PACKET, ignore);
+}
+
+void packets_stop(plait_rail *rail)
+{
+    if (rail->parcel_type != 0)
+        ucp_dt_destroy(rail->parcel_type);
+    rail->parcel_type = 0;
+    free(rail->spare_parcel);
+    rail->spare_parcel = NULL;
+}
