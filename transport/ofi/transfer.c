@@ -1,0 +1,246 @@
+/* Reads and writes. A transfer waits until the provider takes it, is posted, and has ended.
+ *
+ * To get rid of a disconnected peer's transfers, the initiator is renewed: nothing more is posted,
+ * other peers' transfers get a moment to finish, and it closes. Any that had not then start over.
+ */
+#include "ofi/ofi.h"
+
+#include <rdma/fi_rma.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define TIME_TO_FINISH (500 * MILLISECOND)
+
+struct transfer {
+    struct operation operation;
+    plait_rail_peer *peer;
+    bool writes;
+    struct iovec local;
+    struct fi_rma_iov remote;
+    struct fid_mr *mr;
+    struct fid_mr *bound_mr; /* for a provider that ties registrations to an endpoint */
+    void *token;
+    char failure[PLAIT_RAIL_REASON_BYTES];
+};
+
+static struct transfer *transfer_at(struct list *node)
+{
+    return container_of(node, struct transfer, operation.node);
+}
+
+static void move(struct transfer *transfer, struct list *list)
+{
+    list_remove(&transfer->operation.node);
+    list_append(list, &transfer->operation.node);
+}
+
+static void unbind(struct transfer *transfer)
+{
+    if (transfer->bound_mr && fi_close(&transfer->bound_mr->fid) == 0)
+        transfer->bound_mr = NULL;
+}
+
+static void end(plait_rail *rail, struct transfer *transfer, const char *failure)
+{
+    unbind(transfer);
+    if (failure)
+        snprintf(transfer->failure, sizeof transfer->failure, "%s", failure);
+    move(transfer, &rail->transfers.ended);
+}
+
+/* Such a provider works in hardware, which ends each operation without the peer's processor. */
+static bool uses_main(const plait_rail *rail)
+{
+    return rail_has_trait(rail, TRAIT_KNOWN_SOURCES);
+}
+
+static bool find_route(plait_rail_peer *peer, struct fid_ep **ep, fi_addr_t *address)
+{
+    plait_rail *rail = peer->rail;
+    struct transfers *all = &rail->transfers;
+    struct destination *destination = peer->destination;
+    if (uses_main(rail)) {
+        *ep = rail->main.ep;
+        *address = peer->address;
+        return true;
+    }
+    if (all->initiator.ep == NULL) {
+        if (!endpoint_open_initiator(rail, &all->initiator))
+            return false;
+        all->generation++;
+    }
+    if (destination->generation != all->generation) {
+        int count = fi_av_insert(all->initiator.av, destination->name, 1,
+                                 &destination->in_initiator, 0, NULL);
+        if (count != 1)
+            return rail_fail(rail, "take a peer's address", count < 0 ? count : -FI_EADDRNOTAVAIL);
+        destination->generation = all->generation;
+    }
+    *ep = all->initiator.ep;
+    *address = destination->in_initiator;
+    return true;
+}
+
+static bool find_descriptor(plait_rail *rail, struct transfer *transfer, struct fid_ep *ep,
+                            void **descriptor)
+{
+    struct fid_mr *mr = memory_needs_descriptors(rail) ? transfer->mr : NULL;
+    if (mr && rail_has_mode(rail, FI_MR_ENDPOINT) && ep != rail->main.ep) {
+        if (transfer->bound_mr == NULL)
+            transfer->bound_mr =
+                memory_pin(rail, ep, transfer->local.iov_base, transfer->local.iov_len,
+                           transfer->writes ? FI_WRITE : FI_READ);
+        mr = transfer->bound_mr;
+        if (mr == NULL)
+            return false;
+    }
+    *descriptor = mr ? fi_mr_desc(mr) : NULL;
+    return true;
+}
+
+static bool post(plait_rail *rail, struct transfer *transfer)
+{
+    plait_rail_peer *peer = transfer->peer;
+    struct fid_ep *ep = NULL;
+    void *descriptor = NULL;
+    struct fi_msg_rma message = {.msg_iov = &transfer->local,
+                                 .desc = &descriptor,
+                                 .iov_count = 1,
+                                 .rma_iov = &transfer->remote,
+                                 .rma_iov_count = 1,
+                                 .context = &transfer->operation};
+    if (!find_route(peer, &ep, &message.addr) || !find_descriptor(rail, transfer, ep, &descriptor))
+        return false;
+    ssize_t error = transfer->writes
+                        ? fi_writemsg(ep, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE)
+                        : fi_readmsg(ep, &message, FI_COMPLETION);
+    if (error == -FI_EAGAIN) {
+        peer_back_off(peer, &peer->transfer_backoff);
+        return true;
+    }
+    if (error)
+        return rail_fail(rail, transfer->writes ? "write" : "read", error);
+    peer->transfer_backoff.since = 0;
+    move(transfer, &rail->transfers.posted);
+    rail->transfers.posted_count++;
+    return true;
+}
+
+static void try_to_post(plait_rail *rail, struct transfer *transfer)
+{
+    const struct backoff *backoff = &transfer->peer->transfer_backoff;
+    if (rail->transfers.renew_by || rail->transfers.posted_count == MOST_TRANSFERS ||
+        (backoff->since && rail_now() < backoff->until))
+        return;
+    if (!post(rail, transfer))
+        end(rail, transfer, rail->failure);
+}
+
+plait_rail_result transfer_start(plait_rail_peer *peer, const plait_rail_transfer *request)
+{
+    plait_rail *rail = peer->rail;
+    struct remote_key key;
+    if (request->key_bytes != sizeof key) {
+        rail_fail(rail, "use the peer's key", -FI_EINVAL);
+        return PLAIT_RAIL_FAILED;
+    }
+    if (peer->transfers >= rail->window)
+        return PLAIT_RAIL_BUSY;
+    struct transfer *transfer = malloc(sizeof *transfer);
+    if (transfer == NULL) {
+        rail_fail(rail, "start a transfer", -FI_ENOMEM);
+        return PLAIT_RAIL_FAILED;
+    }
+    memcpy(&key, request->key, sizeof key);
+    *transfer = (struct transfer){
+        .operation.kind = OPERATION_TRANSFER,
+        .peer = peer,
+        .writes = request->writes,
+        .local = {request->local, request->bytes},
+        .remote = {.addr = request->address - key.origin, .len = request->bytes, .key = key.key},
+        .mr = request->memory->mr,
+        .token = request->token};
+    list_append(&rail->transfers.waiting, &transfer->operation.node);
+    rail->transfers.count++;
+    peer->transfers++;
+    try_to_post(rail, transfer);
+    return PLAIT_RAIL_OK;
+}
+
+void transfers_renew(plait_rail *rail)
+{
+    if (rail->transfers.renew_by == 0 && !uses_main(rail))
+        rail->transfers.renew_by = rail_now() + TIME_TO_FINISH;
+}
+
+/* A failure breaks the connection, and a provider may take a while to notice that. */
+void transfer_completed(plait_rail *rail, struct operation *operation, const char *failure)
+{
+    rail->transfers.posted_count--;
+    end(rail, container_of(operation, struct transfer, operation), failure);
+    if (failure)
+        transfers_renew(rail);
+}
+
+static void end_if_disconnected(plait_rail *rail, struct transfer *transfer)
+{
+    if (transfer->peer->is_disconnected)
+        end(rail, transfer, "the peer was disconnected");
+}
+
+void transfers_abandon(plait_rail_peer *peer)
+{
+    plait_rail *rail = peer->rail;
+    if (peer->transfers == 0)
+        return;
+    list_for_each (node, &rail->transfers.waiting)
+        end_if_disconnected(rail, transfer_at(node));
+    list_for_each (node, &rail->transfers.posted)
+        if (transfer_at(node)->peer == peer)
+            transfers_renew(rail);
+}
+
+static bool may_renew(const struct transfers *all)
+{
+    list_for_each (node, &all->posted)
+        if (!transfer_at(node)->peer->is_disconnected)
+            return rail_now() >= all->renew_by;
+    return true;
+}
+
+static COLD void renew(plait_rail *rail)
+{
+    struct transfers *all = &rail->transfers;
+    list_for_each (node, &all->posted)
+        move(transfer_at(node), &all->waiting);
+    list_for_each (node, &all->waiting)
+        unbind(transfer_at(node));
+    endpoint_close(&all->initiator);
+    all->posted_count = 0;
+    all->renew_by = 0;
+    list_for_each (node, &all->waiting)
+        end_if_disconnected(rail, transfer_at(node));
+}
+
+static void report(plait_rail *rail, struct transfer *transfer)
+{
+    plait_rail_peer *peer = transfer->peer;
+    rail->transfers.count--;
+    peer->transfers--;
+    peer_release(peer);
+    rail->events->transferred(transfer->token, transfer->failure[0] ? transfer->failure : NULL);
+    free(transfer);
+}
+
+unsigned transfers_advance(plait_rail *rail)
+{
+    struct transfers *all = &rail->transfers;
+    if (all->renew_by && may_renew(all))
+        renew(rail);
+    list_for_each (node, &all->waiting)
+        try_to_post(rail, transfer_at(node));
+    unsigned count = 0;
+    for (; !list_is_empty(&all->ended); count++)
+        report(rail, transfer_at(list_take_first(&all->ended)));
+    return count;
+}
