@@ -33,6 +33,7 @@ write_compile_commands() {
 
 tidy() {
     build_with_tests clang </dev/null || return
+    logged build/clang/make-fuzz.log make_in clang --jobs "$JOBS" fuzz-objects </dev/null || return
     write_compile_commands
     say "running clang-tidy"
     c_files | sed '/\.h$/d' | xargs -r -n 1 -P "$JOBS" clang-tidy -p build/clang --quiet 2>&1 |

@@ -23,6 +23,7 @@ NEEDS='
     lint       clang-format       command   clang-format
     lint       clang-tidy         command   clang-tidy
     lint       shellcheck         command   shellcheck
+    fuzz       libclang-rt-dev    sanitizer fuzzer
     mpi        libopenmpi-dev     library   ompi-c
     mpi        openmpi-bin        command   ompi_info
     mpi        jq                 command   jq
@@ -47,6 +48,7 @@ present() {
     file) [[ -e $2 ]] ;;
     header) gcc -E -include "$2" -x c /dev/null ;;
     library) pkg-config --exists "$2" ;;
+    sanitizer) compgen -G "$(clang -print-runtime-dir)/libclang_rt.${2}[.-]*" ;;
     esac &>/dev/null
 }
 

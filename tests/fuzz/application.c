@@ -1,0 +1,234 @@
+#include "application.h"
+#include "core/worker.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_BYTES = 1 << 20, MOST_BLOCKS = 64, HANDLERS = 4, GAP = 0xa5 };
+
+/* Time */
+
+static nanoseconds clock_reading;
+
+static nanoseconds read_clock(void)
+{
+    return clock_reading;
+}
+
+static void sleep_on(int fd, nanoseconds limit)
+{
+    (void)fd;
+    clock_reading += limit < SECOND ? limit : SECOND;
+}
+
+/* A wait spins until the clock says that it has spun enough. */
+static nanoseconds hurry_clock(void)
+{
+    return clock_reading += 100 * MILLISECOND;
+}
+
+static struct environment environment;
+
+/* Memory */
+
+static size_t span_of(const plait_region *region)
+{
+    return (size_t)region->stride[0] * (region->count[0] - 1) + region->block;
+}
+
+static void lay_out(struct operation *operation, bool strided)
+{
+    struct input *input = operation->application->input;
+    operation->bytes = take_number(input) % (MOST_BYTES + 1);
+    if (strided) {
+        size_t count = 1 + take_byte(input) % MOST_BLOCKS, block = operation->bytes / count;
+        operation->region = (plait_region){.size = sizeof(plait_region),
+                                           .block = block,
+                                           .dims = 1,
+                                           .count = {count},
+                                           .stride = {(ptrdiff_t)block + 1}};
+        operation->bytes = span_of(&operation->region);
+    }
+    void *memory = NULL;
+    if (operation->in_heap)
+        REQUIRE(plait_worker_alloc(operation->application->worker, operation->bytes, &memory) ==
+                PLAIT_OK);
+    operation->memory = operation->region.base = memory ? memory : malloc(operation->bytes);
+    REQUIRE(operation->memory != NULL);
+    for (size_t i = 1; i < operation->region.count[0]; i++)
+        operation->memory[i * (size_t)operation->region.stride[0] - 1] = GAP;
+}
+
+static void release(struct operation *operation)
+{
+    for (size_t i = 1; i < operation->region.count[0]; i++)
+        REQUIRE(operation->memory[i * (size_t)operation->region.stride[0] - 1] == GAP);
+    if (operation->in_heap)
+        REQUIRE(plait_worker_free(operation->application->worker, operation->memory) == PLAIT_OK);
+    else
+        free(operation->memory);
+    free(operation->envelope);
+    *operation = (struct operation){0};
+}
+
+/* Operations */
+
+static void on_complete(void *context, plait_status status, const char *message)
+{
+    struct operation *operation = context;
+    REQUIRE(operation->application != NULL);
+    REQUIRE((status == PLAIT_OK) == (*message == '\0'));
+    release(operation);
+}
+
+static plait_endpoint *take_peer(struct application *application)
+{
+    return application->peers[take_byte(application->input) % PEERS];
+}
+
+enum verb { SEND, SEND_ACTIVE, RECEIVE, RECEIVE_FROM_ANY, PROBE, VERBS };
+
+static plait_status call(struct operation *operation, enum verb verb, const plait_options *options)
+{
+    plait_worker *worker = operation->application->worker;
+    plait_endpoint *peer = verb == RECEIVE_FROM_ANY ? NULL : take_peer(operation->application);
+    unsigned choice = take_byte(operation->application->input);
+    plait_label label = {.context = choice / 4 % 2, .tag = (int)(choice + 1) % 4 - 1};
+    const plait_region *region = operation->region.dims > 0 ? &operation->region : NULL;
+    if (verb == SEND_ACTIVE)
+        return plait_am_send(peer, choice % HANDLERS, operation->memory, operation->bytes, options);
+    if (verb == SEND)
+        return region ? plait_tag_send_region(peer, region, label, options)
+                      : plait_tag_send(peer, operation->memory, operation->bytes, label, options);
+    plait_envelope *envelope = operation->envelope = malloc(sizeof *envelope);
+    if (verb == PROBE)
+        return plait_tag_probe(worker, peer, label, envelope, options);
+    return region ? plait_tag_recv_region(worker, peer, region, label, envelope, options)
+                  : plait_tag_recv(worker, peer, operation->memory, operation->bytes, label,
+                                   envelope, options);
+}
+
+static void start(struct application *application, enum verb verb)
+{
+    enum { STRIDED = 1, IN_HEAP = 2, CALLBACK = 4, TIMED = 8, SYNCHRONOUS = 16 };
+    struct operation *operation = application->operations;
+    while (operation->application != NULL)
+        if (++operation == application->operations + OPERATIONS)
+            return;
+    unsigned form = take_byte(application->input);
+    *operation = (struct operation){
+        .application = application, .has_callback = form & CALLBACK, .in_heap = form & IN_HEAP};
+    lay_out(operation, form & STRIDED);
+    plait_options options = {.size = sizeof options,
+                             .request = &operation->request,
+                             .timeout = form & TIMED ? 0.01 : 0,
+                             .flags = verb == SEND && form & SYNCHRONOUS ? PLAIT_SYNCHRONOUS : 0,
+                             .on_complete = form & CALLBACK ? on_complete : NULL,
+                             .context = form & CALLBACK ? operation : NULL};
+    if (call(operation, verb, &options) != PLAIT_OK)
+        release(operation);
+}
+
+static void cancel(struct application *application)
+{
+    struct operation *operation =
+        &application->operations[take_byte(application->input) % OPERATIONS];
+    if (operation->application != NULL)
+        REQUIRE(plait_cancel(operation->request) == PLAIT_OK);
+}
+
+static void collect(struct application *application)
+{
+    for (size_t i = 0; i < OPERATIONS; i++) {
+        struct operation *operation = &application->operations[i];
+        bool done = false;
+        if (operation->application != NULL && !operation->has_callback)
+            plait_test(operation->request, &done);
+        if (done)
+            release(operation);
+    }
+}
+
+/* Peers */
+
+static void close_peer(struct application *application, plait_endpoint *peer)
+{
+    for (size_t i = 0; i < PEERS; i++)
+        if (application->peers[i] == peer && plait_endpoint_close(peer) == PLAIT_OK)
+            application->peers[i] = NULL;
+}
+
+/* The message's first byte may ask for what handlers commonly do. */
+static void on_active(void *context, plait_endpoint *from, const void *data, size_t bytes)
+{
+    REQUIRE((uintptr_t)data % 8 == 0 && bytes <= PLAIT_AM_MAX_BYTES);
+    require_readable(data, bytes);
+    unsigned wish = bytes > 0 ? *(const uint8_t *)data : 0;
+    if (wish == 1)
+        close_peer(context, from);
+    else if (wish >= 2 && wish < 2 + VERBS)
+        start(context, wish - 2);
+}
+
+static void set_handler(struct application *application)
+{
+    unsigned choice = take_byte(application->input);
+    REQUIRE(plait_am_register(application->worker, choice % HANDLERS,
+                              choice & 128 ? NULL : on_active, application) == PLAIT_OK);
+}
+
+static void on_log(void *context, plait_log_level level, const char *line)
+{
+    (void)context;
+    (void)level;
+    REQUIRE(*line != '\0');
+}
+
+void application_start(struct application *application, struct input *input, const char *settings)
+{
+    *application = (struct application){.input = input};
+    plait_worker_params params = {.size = sizeof params, .settings = settings, .on_log = on_log};
+    REQUIRE(plait_worker_create(&params, &application->worker) == PLAIT_OK);
+    REQUIRE(plait_am_register(application->worker, 0, on_active, application) == PLAIT_OK);
+    clock_reading = SECOND;
+    environment = linux_environment;
+    environment.now = read_clock;
+    environment.await_readable = sleep_on;
+    application->worker->environment = &environment;
+}
+
+void application_act(struct application *application, unsigned choice)
+{
+    enum { PROGRESS = VERBS, COLLECT, CANCEL, WAIT, ARM, SET_HANDLER, CLOSE, ACTS };
+    unsigned act = choice % ACTS;
+    if (act < VERBS)
+        start(application, act);
+    else if (act == PROGRESS)
+        plait_worker_progress(application->worker);
+    else if (act == COLLECT)
+        collect(application);
+    else if (act == CANCEL)
+        cancel(application);
+    else if (act == WAIT)
+        clock_reading += MILLISECOND << take_byte(application->input) % 20;
+    else if (act == ARM)
+        REQUIRE(plait_worker_arm(application->worker) >= -1);
+    else if (act == SET_HANDLER)
+        set_handler(application);
+    else
+        close_peer(application, take_peer(application));
+}
+
+void application_end(struct application *application)
+{
+    environment.now = hurry_clock;
+    plait_status status = plait_worker_destroy(application->worker, PLAIT_WITH(.timeout = 0.3));
+    REQUIRE(status == PLAIT_OK || status == PLAIT_ERR_TIMEOUT);
+    for (size_t i = 0; i < OPERATIONS; i++) {
+        struct operation *operation = &application->operations[i];
+        REQUIRE(!operation->has_callback);
+        if (!operation->in_heap) /* which has gone with the worker */
+            free(operation->memory);
+        free(operation->envelope);
+    }
+}

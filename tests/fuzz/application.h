@@ -1,0 +1,35 @@
+/* A program that uses a worker rightly, in whatever order the input says, while a target plays its
+ * peers. Each buffer is freed when its operation completes, so ASan sees any later touch. */
+#ifndef TESTS_FUZZ_APPLICATION_H
+#define TESTS_FUZZ_APPLICATION_H
+
+#include "fuzz.h"
+
+enum { PEERS = 2, OPERATIONS = 8 };
+
+struct operation {
+    struct application *application; /* NULL while the slot is free */
+    plait_request *request;
+    bool has_callback;
+    bool in_heap;
+    unsigned char *memory;
+    plait_region region; /* of no dimensions if the memory is contiguous */
+    size_t bytes;
+    plait_envelope *envelope;
+};
+
+struct application {
+    struct input *input;
+    plait_worker *worker;
+    plait_endpoint *peers[PEERS]; /* the target sets them; NULL once closed */
+    struct operation operations[OPERATIONS];
+};
+
+/* Creates the worker, without a key, on a clock that only the input and sleeping move. */
+void application_start(struct application *application, struct input *input, const char *settings);
+/* Starts or cancels an operation, makes progress, lets time pass, or the like. */
+void application_act(struct application *application, unsigned choice);
+/* Destroys the worker. Every operation must have completed, once. */
+void application_end(struct application *application);
+
+#endif
