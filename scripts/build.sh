@@ -13,13 +13,15 @@ logged() {
     return 1
 }
 
+# Line numbers (-g1) are all that a failed test shows, and full debug information takes half as
+# long again to compile.
 configure_arguments() {
     case $1 in
     release) ;;
-    gcc) printf '%s\n' CC=gcc CXX=g++ --enable-werror ;;
-    clang) printf '%s\n' CC=clang CXX=clang++ --enable-werror ;;
-    asan) printf '%s\n' CC=gcc 'CFLAGS=-O1 -g' --enable-sanitizer=address ;;
-    tsan) printf '%s\n' CC=gcc 'CFLAGS=-O1 -g' --enable-sanitizer=thread ;;
+    gcc) printf '%s\n' CC=gcc CXX=g++ 'CFLAGS=-O2 -g1' --enable-werror ;;
+    clang) printf '%s\n' CC=clang CXX=clang++ 'CFLAGS=-O1 -g1' --enable-werror ;;
+    asan) printf '%s\n' CC=gcc 'CFLAGS=-O1 -g1' --enable-sanitizer=address ;;
+    tsan) printf '%s\n' CC=gcc 'CFLAGS=-O1 -g1' --enable-sanitizer=thread ;;
     esac
 }
 
@@ -30,12 +32,16 @@ circumstances() {
     missing network test mpi | sed -n '/ library /p'
 }
 
+generate_configure() {
+    logged build/autoreconf.log autoreconf --install
+}
+
 configure() {
     local tree=build/$1 arguments
     [[ $PWD =~ ^[[:alnum:]/._+@~=-]+$ ]] ||
         die "libtool cannot build in '$PWD': use a path without spaces or shell characters"
     if [[ ! -f configure || ! -f Makefile.in ]]; then
-        logged build/autoreconf.log autoreconf --install || return
+        generate_configure || return
     fi
     [[ -f $tree/circumstances && $(<"$tree/circumstances") == "$(circumstances "$1")" ]] && return
 

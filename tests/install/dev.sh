@@ -6,7 +6,7 @@
 mkdir checkout bin
 cp -r "$TEST_SOURCE"/{dev,scripts} checkout
 ln -s checkout/dev link
-for tool in cat cut dirname env find grep mkdir nproc readlink rm sed sort tail tee; do
+for tool in awk cat cut dirname env find grep mkdir nproc readlink rm sed sort tail tee xargs; do
     ln -s "$(command -v $tool)" bin
 done
 
@@ -91,6 +91,22 @@ stand_in pkg-config true
 expect_success dev build
 expect_no_match stdout libfabric
 expect_equal "$(wc -l <configured)" 2
+
+# What `test all` runs aside counts like the rest, also if it ends without a score.
+mkdir checkout/{.ci,base,bench,examples,runtime,tests,transport}
+stand_in make true
+stand_in lowly 'exec "$@"' # on a busy machine, the real one might never finish
+cp bin/lowly checkout/scripts/lowly.sh
+JOBS=2 expect_success dev test all
+expect_match stdout '^skipped: fuzz: '
+expect_equal "$(tail -n 1 stdout)" '4 passed, 0 failed, 1 skipped'
+stand_in shellcheck 'echo a finding; false'
+JOBS=2 expect_failure dev test all
+expect_match stdout '^a finding$'
+expect_equal "$(tail -n 1 stdout)" '3 passed, 1 failed, 1 skipped'
+rm checkout/scripts/lowly.sh
+JOBS=2 expect_failure dev test all
+expect_match stdout '^failed: .*ended early$'
 
 stand_in make false
 expect_failure dev test
