@@ -1,3 +1,4 @@
+include %D%/backend/local.mk
 include %D%/embed/local.mk
 if RUNTIME
 include %D%/hello/local.mk

@@ -16,7 +16,7 @@ lib_LTLIBRARIES += libplait-transport.la
 libplait_transport_la_SOURCES =
 libplait_transport_la_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/%D%/include -I$(srcdir)/%D%
 libplait_transport_la_CFLAGS = $(LIBRARY_CFLAGS)
-libplait_transport_la_LIBADD = base/libbase.la -lm
+libplait_transport_la_LIBADD = base/libbase.la -ldl -lm
 libplait_transport_la_LDFLAGS = -version-info 0:0:0 \
 	-Wl,--version-script=$(srcdir)/%D%/libplait-transport.map
 EXTRA_libplait_transport_la_DEPENDENCIES = %D%/libplait-transport.map
@@ -28,6 +28,7 @@ include %D%/core/local.mk
 include %D%/memory/local.mk
 include %D%/topology/local.mk
 include %D%/shm/local.mk
+include %D%/net/local.mk
 
 # A backend is a module, on the public headers alone. Its name must be at the top of the build tree,
 # which puts it beside the library there.

@@ -7,6 +7,7 @@ libplait_la_SOURCES += \
 	%D%/placement.c \
 	%D%/roll.c \
 	%D%/roster.c \
+	%D%/routes.c \
 	%D%/world.c \
 	%D%/world.h \
 	%D%/bootstrap.c \

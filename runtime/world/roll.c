@@ -1,13 +1,12 @@
-/* The roll: a byte for each rank, in rank 0's shared memory, where it signs in and out.
+/* The roll: a byte for each rank, in the shared memory of its machine's first, where it signs in
+ * and out.
  *
  * A connection shows whether its peer left or died. A rank that goes before any connection is just
- * unreachable, and then only the roll can tell. It outlives rank 0, since every rank has it mapped.
- */
+ * unreachable, and then only the roll can tell. It outlives its keeper, since the others have it
+ * mapped. It says nothing of other machines. */
 #include "world/world.h"
 
 enum mark { ABSENT, JOINED, LEFT };
-
-enum { KEEPER = 0 };
 
 /* The other contexts are hashes. */
 static const plait_label roll_label = {.context = 0};
@@ -17,6 +16,11 @@ struct errand {
     plait_request *done;
     int pending; /* and one more, until all have been posted */
 };
+
+static bool is_on_roll(const plait_world *world, int rank)
+{
+    return world_nearness(world, world->rank, rank) == PLAIT_SHARED_MEMORY;
+}
 
 static void count_down(void *context, plait_status status, const char *message)
 {
@@ -35,7 +39,7 @@ static plait_status post(plait_world *world, struct errand *errand, int rank, ui
     const plait_options *options =
         PLAIT_WITH(.timeout = -1, .on_complete = count_down, .context = errand);
     plait_status status =
-        rank == KEEPER
+        rank == world->roll_keeper
             ? plait_tag_recv(world->worker, peer, offset, sizeof *offset, roll_label, NULL, options)
             : plait_tag_send(peer, offset, sizeof *offset, roll_label, options);
     errand->pending += status == PLAIT_OK;
@@ -49,7 +53,8 @@ static plait_status pass_offset(plait_world *world, uint64_t *offset)
     plait_worker_hold(world->worker);
     plait_status status = plait_request_create(world->worker, -1, NULL, NULL, &errand.done);
     for (int rank = 0; status == PLAIT_OK && rank < world->size; rank++)
-        if ((rank == KEEPER) != (world->rank == KEEPER))
+        if ((rank == world->roll_keeper) != (world->rank == world->roll_keeper) &&
+            is_on_roll(world, rank))
             status = post(world, &errand, rank, offset);
     if (errand.done != NULL)
         count_down(&errand, PLAIT_OK, NULL);
@@ -79,10 +84,12 @@ static plait_status obtain(plait_world *world)
     if (status != PLAIT_OK || offset == UINT64_MAX)
         return status;
     plait_worker_hold(world->worker);
-    world->roll = plait_endpoint_map(world_endpoint(world, KEEPER), offset, (size_t)world->size);
+    world->roll =
+        plait_endpoint_map(world_endpoint(world, world->roll_keeper), offset, (size_t)world->size);
     plait_worker_release(world->worker);
     if (world->roll == NULL)
-        return plait_fail(world->worker, PLAIT_ERR_NOMEM, "cannot map rank 0's shared memory");
+        return plait_fail(world->worker, PLAIT_ERR_NOMEM, "cannot map rank %d's shared memory",
+                          world->roll_keeper);
     return PLAIT_OK;
 }
 
@@ -94,9 +101,11 @@ static void sign(plait_world *world, enum mark mark)
 
 plait_status roll_join(plait_world *world)
 {
-    if (world->size == 1)
+    if (world->size == 1 || !is_on_roll(world, world->rank))
         return PLAIT_OK;
-    plait_status status = world->rank == KEEPER ? hand_out(world) : obtain(world);
+    while (!is_on_roll(world, world->roll_keeper))
+        world->roll_keeper++;
+    plait_status status = world->rank == world->roll_keeper ? hand_out(world) : obtain(world);
     if (status == PLAIT_OK)
         sign(world, JOINED);
     return status;
@@ -110,13 +119,13 @@ void roll_leave(plait_world *world)
 /* The keeper signs once it has handed the roll out. If it died sooner, some never got it. */
 static bool was_cut_short(const plait_world *world)
 {
-    return atomic_load(&world->roll[KEEPER]) == ABSENT &&
-           plait_endpoint_state(world->peers[KEEPER].endpoint) == PLAIT_PEER_LOST;
+    return atomic_load(&world->roll[world->roll_keeper]) == ABSENT &&
+           plait_endpoint_state(world->peers[world->roll_keeper].endpoint) == PLAIT_PEER_LOST;
 }
 
 bool roll_shows_death(const plait_world *world, int rank)
 {
-    if (world->roll == NULL)
+    if (world->roll == NULL || !is_on_roll(world, rank))
         return false;
     enum mark mark = atomic_load(&world->roll[rank]);
     return mark == JOINED || (mark == ABSENT && !was_cut_short(world));

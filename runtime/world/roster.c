@@ -48,19 +48,15 @@ static plait_status check_card(const plait_world *world, const struct card *mine
         return plait_fail(
             worker, PLAIT_ERR_MISMATCH,
             "the `algorithm` setting differs from rank %d's; give every rank the same", rank);
-    if (!plait_address_same_machine(&mine->address, &theirs->address))
-        return plait_fail(worker, PLAIT_ERR_UNSUPPORTED,
-                          "rank %d is on another machine (%.*s), and this version has only the "
-                          "shared-memory transport; run the job on one",
-                          rank, HOST_NAME_BYTES - 1, theirs->host);
     return PLAIT_OK;
 }
 
 static bool is_on_host(const plait_world *world, const struct card *card, int host)
 {
     return strcmp(card->host, world->hosts[host].name) == 0 &&
-           plait_address_same_machine(&card->address,
-                                      &world->peers[world->hosts[host].first_rank].address);
+           plait_address_nearness(&card->address,
+                                  &world->peers[world->hosts[host].first_rank].address) >=
+               PLAIT_SAME_MACHINE;
 }
 
 /* Searching from the previous rank's host finds block and cyclic placements at once. */
@@ -82,7 +78,7 @@ static void judge_crowding(const plait_world *world, const struct card *cards)
     struct crowd crowd;
     crowd_init(&crowd, &mine->cpus);
     for (int rank = 0; rank < world->size; rank++)
-        if (plait_address_same_machine(&mine->address, &cards[rank].address))
+        if (plait_address_nearness(&mine->address, &cards[rank].address) >= PLAIT_SAME_KERNEL)
             crowd_add(&crowd, &cards[rank].cpus);
     bool crowded = crowd_exceeds_cores(&crowd);
     plait_worker_set_crowded(world->worker, crowded);
@@ -114,9 +110,11 @@ static plait_status read_cards(plait_world *world, const struct card *mine, stru
     struct host *fitted = reallocarray(world->hosts, (size_t)world->host_count, sizeof *fitted);
     if (fitted != NULL)
         world->hosts = fitted;
-    world->shares_memory = true;
     judge_crowding(world, cards);
-    return plait_worker_set_key(world->worker, &cards[0].key);
+    plait_status status = keep_bindings(world, cards);
+    if (status == PLAIT_OK)
+        status = routes_plan(world);
+    return status == PLAIT_OK ? plait_worker_set_key(world->worker, &cards[0].key) : status;
 }
 
 static plait_status gather_cards(const plait_world *world, const plait_bootstrap *bootstrap,
@@ -147,8 +145,6 @@ plait_status roster_exchange(plait_world *world, const plait_bootstrap *bootstra
         status = gather_cards(world, bootstrap, &mine, cards);
     if (status == PLAIT_OK)
         status = read_cards(world, &mine, cards);
-    if (status == PLAIT_OK)
-        status = keep_bindings(world, cards);
     free(cards);
     return status;
 }

@@ -8,15 +8,22 @@
 
 /* Peers */
 
+const char *world_name_rank(const plait_world *world, int rank, char name[RANK_NAME_BYTES])
+{
+    if (world->host_count > 1)
+        snprintf(name, RANK_NAME_BYTES, "rank %d on %s", rank,
+                 world->hosts[world->peers[rank].host].name);
+    else
+        snprintf(name, RANK_NAME_BYTES, "rank %d", rank);
+    return name;
+}
+
 plait_endpoint *world_open_endpoint(plait_world *world, int rank)
 {
     struct peer *peer = &world->peers[rank];
-    char name[HOST_NAME_BYTES + 32];
-    if (world->host_count > 1)
-        snprintf(name, sizeof name, "rank %d on %s", rank, world->hosts[peer->host].name);
-    else
-        snprintf(name, sizeof name, "rank %d", rank);
+    char name[RANK_NAME_BYTES];
     plait_endpoint *endpoint;
+    world_name_rank(world, rank, name);
     if (plait_endpoint_open(world->worker, &peer->address, name, &endpoint) != PLAIT_OK)
         return NULL;
     atomic_store_explicit(&peer->endpoint, endpoint, memory_order_release);

@@ -37,8 +37,10 @@ struct plait_world {
     struct host *hosts;
     int host_count;
     bool shares_memory; /* with the other ranks of a host; not if `transport` leaves shm out */
+    bool has_rdma; /* alike on ranks that can connect, since they must have the same provider */
     bool has_launcher;
-    atomic_uchar *roll; /* NULL with one rank, or if rank 0 died before handing it out */
+    atomic_uchar *roll; /* NULL if no rank shares memory, or its keeper died too soon */
+    int roll_keeper;
 
     plait_group *group;
     struct list groups;
@@ -57,6 +59,14 @@ static inline int world_node_of(const plait_world *world, int rank)
 {
     return world->shares_memory ? world->peers[rank].host : rank;
 }
+
+static inline plait_nearness world_nearness(const plait_world *world, int a, int b)
+{
+    return plait_address_nearness(&world->peers[a].address, &world->peers[b].address);
+}
+
+enum { RANK_NAME_BYTES = HOST_NAME_BYTES + 32 };
+const char *world_name_rank(const plait_world *world, int rank, char name[RANK_NAME_BYTES]);
 
 /* NULL after reporting a failure with plait_fail. */
 plait_endpoint *world_open_endpoint(plait_world *world, int rank);
@@ -79,7 +89,11 @@ plait_status world_read_options(const plait_world *world, const plait_options *o
 /* roster.c: the one exchange at the start, which fills `peers`, `hosts` and `bindings`. */
 plait_status roster_exchange(plait_world *world, const plait_bootstrap *bootstrap);
 
-/* roll.c: who has left in good order. Joining waits for rank 0, and rank 0 for all the living. */
+/* routes.c: checks that every rank can be reached, and opens the network if that takes one. */
+plait_status routes_plan(plait_world *world);
+
+/* roll.c: who has left in good order. Joining waits for its keeper, who waits for all the living.
+ */
 plait_status roll_join(plait_world *world);
 void roll_leave(plait_world *world);
 /* Held. Whether a rank that cannot be reached has died, rather than left. */

@@ -4,7 +4,8 @@
 
 declared() {
     sed '/^ *#/d' "$TEST_SOURCE/$1"/include/plait/*.h | tr '\n;' ' \n' |
-        sed -En 's/.*\bPLAIT_API\b//p' | sed -E 's/\b(plait_\w+)\(.*/\1/; s/.*\W//' | sort
+        sed -En 's/.*\bPLAIT_API\b//p' | sed -E 's/\b(plait_\w+)\(.*/\1/; s/.*\W//' |
+        grep -vx plait_backend_entry | sort # which a module defines
 }
 
 listed() {

@@ -9,16 +9,23 @@
 #include <string.h>
 
 struct address {
-    uint32_t format;
+    uint16_t format;
+    uint16_t port; /* 0 if it listens on no network */
     uint32_t checksum;
     uint64_t worker;  /* random */
     uint64_t machine; /* equal where processes can reach each other's local sockets */
-    unsigned char unused[24];
+    unsigned char ip[16];
+    uint32_t kernel;  /* equal also between the containers of a machine */
+    uint16_t enclave; /* parts a machine's pretend hosts, where they are to use the network */
+    uint8_t has_shm;
+    uint8_t has_rdma;
 };
 
 _Static_assert(sizeof(struct address) == sizeof(plait_address), "an address is 48 bytes");
 
-bool address_generate(const struct environment *environment, plait_address *address);
+bool address_generate(const struct environment *environment, const plait_settings *settings,
+                      plait_address *address);
+void address_store(struct address fields, plait_address *address);
 bool address_is_valid(const plait_address *address);
 
 static inline struct address address_fields(const plait_address *address)

@@ -1,10 +1,14 @@
-/* The line between the core and a backend.
+/* The line between the core and its two ways to a peer: shared memory, and the network. (The
+ * network's own modules see only plait/backend.h.)
  *
  * A backend carries packets to a peer, reliably and in order, and may offer access to the peer's
  * memory. Matching, rendezvous, flow control and timeouts are the core's. Every call in either
  * direction is made with the worker held. */
 #ifndef PLAIT_CORE_BACKEND_H
 #define PLAIT_CORE_BACKEND_H
+
+#include "base/list.h"
+#include "core/environment.h"
 
 #include <plait/layer.h>
 
@@ -34,6 +38,40 @@ struct link {
     struct backend *backend;
     plait_endpoint *endpoint;
     uint32_t room; /* `post` will take at least this many packets */
+    size_t eager_limit;
+};
+
+enum { RDMA_KEY_BYTES = 832 };
+
+/* Memory that the network has been given; see memory/registration.h. */
+struct registration {
+    unsigned users;
+    bool is_lasting;
+    size_t key_bytes;
+    unsigned char key[RDMA_KEY_BYTES]; /* what a peer needs to reach it */
+};
+
+/* A read or write of a peer's registered memory. It and its key must last until `done`. */
+struct rdma {
+    bool writes;
+    char *local;
+    size_t bytes;                      /* not 0 */
+    struct registration *registration; /* of `local` */
+    uint64_t address;
+    const unsigned char *key;
+    size_t key_bytes;
+    /* Runs in a later progress, once `local` is free. It fails only after the endpoint has gone. */
+    void (*done)(struct rdma *rdma, bool succeeded);
+
+    /* The rest is the backend's. */
+    struct link *link;
+    struct list in_link;
+    size_t unstarted;
+    unsigned pieces; /* in flight */
+    struct stripe {
+        struct rdma *rdma;
+        size_t next, end;
+    } stripes[PLAIT_MAX_LANES];
 };
 
 enum presence {
@@ -44,14 +82,14 @@ enum presence {
 };
 
 struct backend_ops {
-    const char *name;
-
+    /* Sets `*backend` as soon as there is one to close, even if it then fails. */
     plait_status (*open)(plait_worker *worker, struct backend **backend);
     void (*close)(struct backend *backend);
     /* The worker has its key now. */
     plait_status (*accept)(struct backend *backend);
-    void (*describe)(struct backend *backend, char *text, size_t capacity);
-    bool (*reaches)(const struct backend *backend, const plait_address *address);
+    /* One of its rows for plait_worker_transport. */
+    bool (*describe)(struct backend *backend, size_t index, plait_transport_info *info);
+    void (*describe_path)(const struct link *link, plait_path *path);
 
     /* Ends, now or later, in endpoint_connected or endpoint_gone. */
     void (*connect)(struct backend *backend, plait_endpoint *endpoint);
@@ -63,8 +101,8 @@ struct backend_ops {
     /* Returns how much of the payload went with the packet, or -1 if there is no room yet. */
     ssize_t (*send)(struct link *link, const struct packet *packet, const void *payload,
                     size_t bytes);
-    /* Sends a short packet, for which the link has `room`. Its fields come in registers and it
-     * cannot fail, so the caller has nothing to keep across the call. */
+    /* May be NULL. Sends a short packet, for which the link has `room`. Its fields come in
+     * registers and it cannot fail, so the caller has nothing to keep across the call. */
     void (*post)(struct link *link, const void *payload, size_t bytes, uint64_t first,
                  uint64_t second, uint32_t code);
     /* Hands arrivals to endpoint_receive, and returns how many. */
@@ -76,6 +114,8 @@ struct backend_ops {
      * peer's signal also clears. */
     bool (*arm)(struct backend *backend, bool armed);
 
+    /* Shared memory alone has these. */
+
     void (*wake)(struct link *link);
     enum presence (*presence)(struct link *link);
     /* One of a table of words that both sides can reach, ours or the peer's; NULL past its end. */
@@ -84,12 +124,32 @@ struct backend_ops {
     void *(*map)(struct link *link, uint64_t offset, size_t bytes);
     /* Copies from any memory of the peer's without its help. Returns 0 or an errno. */
     int (*read)(struct link *link, void *to, uint64_t address, size_t bytes);
+
+    /* The network alone has these. */
+
+    /* Why it cannot lead to that address; NULL if it may. */
+    const char *(*obstacle_to)(const struct backend *backend, const plait_address *address);
+    /* The last step before a sleep. Returns how long that may last: 0 if there is work. */
+    nanoseconds (*doze)(struct backend *backend);
+    /* The name of a peer that was severed and has yet to confirm what it was sent, or NULL. */
+    const char *(*unconfirmed)(struct backend *backend);
+    /* Ends every transfer, and lets go of all memory. Its links have been severed. */
+    void (*stop)(struct backend *backend);
+    /* NULL if it fails, or would cost more than it saves for memory that does not last. */
+    struct registration *(*register_memory)(struct backend *backend, void *memory, size_t bytes,
+                                            unsigned uses, bool is_lasting);
+    void (*deregister_memory)(struct backend *backend, struct registration *registration);
+    /* On a connected link. Returns false if the key is malformed. */
+    bool (*start_rdma)(struct link *link, struct rdma *rdma);
 };
 
-extern const struct backend_ops shm_backend;
+extern const struct backend_ops shm_backend, net_backend;
 
 /* What the core offers a backend */
 
+/* The backend that leads to an address, if any does. Both sides come to the same. */
+struct backend *endpoint_backend_for(const plait_worker *worker, const plait_address *address);
+const char *endpoint_name(const plait_endpoint *endpoint);
 /* Ties a link to its endpoint, from the start of connecting. */
 void endpoint_attach(plait_endpoint *endpoint, struct link *link);
 /* The link that is connecting or connected, if any. */
@@ -104,8 +164,8 @@ void endpoint_connected(plait_endpoint *endpoint);
 /* `reason` follows the peer's name: "has died". Deliver what had arrived first. */
 void endpoint_gone(plait_endpoint *endpoint, plait_peer_state state, const char *reason, ...)
     PLAIT_PRINTF(3, 4);
-/* `payload` is 8-byte aligned, and the core may overwrite it. Returns false if it would rather take
- * no more just now. */
+/* An active message's `payload` is 8-byte aligned. The core may overwrite one in shared memory.
+ * Returns false if it would rather take no more just now. */
 bool endpoint_receive(plait_endpoint *endpoint, const struct packet *packet, const void *payload,
                       size_t bytes);
 
@@ -114,8 +174,8 @@ unsigned worker_run_callbacks(plait_worker *worker);
 
 /* A descriptor that the worker sleeps on. */
 struct watch {
-    int fd; /* -1 when there is none */
-    void (*readable)(struct watch *watch);
+    int fd;                                /* -1 when there is none */
+    void (*readable)(struct watch *watch); /* NULL if it only ends a sleep */
 };
 
 bool worker_watch(plait_worker *worker, struct watch *watch);

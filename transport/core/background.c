@@ -24,7 +24,7 @@ static unsigned polls_so_far(const plait_worker *worker)
 static bool application_is_back(const plait_worker *worker, unsigned own_polls)
 {
     return polls_so_far(worker) != own_polls || lock_is_wanted(&worker->lock) ||
-           atomic_load_explicit(worker->backend->waiting, memory_order_relaxed);
+           atomic_load_explicit(worker->shm->waiting, memory_order_relaxed);
 }
 
 static void stand_in(plait_worker *worker)

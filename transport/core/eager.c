@@ -93,9 +93,10 @@ void eager_on_more(plait_endpoint *from, const void *payload, size_t bytes)
     if (assembly->receive != NULL)
         store_clipped(assembly->receive, assembly->received, payload, bytes);
     else if (assembly->arrival != NULL)
-        copy_and_take_over(assembly->arrival->data + assembly->received, payload, bytes, 0);
+        endpoint_take_payload(from, assembly->arrival->data + assembly->received, payload, bytes,
+                              0);
     else if (assembly->parcel != NULL)
-        copy_and_take_over(assembly->parcel->data + assembly->received, payload, bytes, 0);
+        endpoint_take_payload(from, assembly->parcel->data + assembly->received, payload, bytes, 0);
     assembly->received += bytes;
     if (assembly->received < assembly->total)
         return;

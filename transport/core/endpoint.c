@@ -52,21 +52,38 @@ plait_endpoint *endpoint_for_caller(plait_worker *worker, const plait_address *a
     return endpoint != NULL ? endpoint : create(worker, address);
 }
 
-static plait_status check_open(const plait_worker *worker, const plait_address *address,
-                               const char *name)
+struct backend *endpoint_backend_for(const plait_worker *worker, const plait_address *address)
+{
+    bool is_local = plait_address_nearness(&worker->address, address) == PLAIT_SHARED_MEMORY ||
+                    compare_addresses(&worker->address, address) == 0;
+    return is_local ? worker->shm : worker->network;
+}
+
+plait_status plait_worker_check_route(plait_worker *worker, const plait_address *address,
+                                      const char *name)
+{
+    if (!address_is_valid(address))
+        return plait_fail(worker, PLAIT_ERR_INVALID,
+                          "these bytes are no worker's address; pass all of plait_worker_address");
+    const struct backend *backend = endpoint_backend_for(worker, address);
+    lock_enter(&worker->lock);
+    const char *obstacle =
+        backend == worker->network ? backend->ops->obstacle_to(backend, address) : NULL;
+    plait_status status = obstacle == NULL
+                              ? PLAIT_OK
+                              : plait_fail(worker, PLAIT_ERR_UNSUPPORTED,
+                                           "%s can only be reached over a network, but %s",
+                                           name != NULL ? name : "the peer", obstacle);
+    lock_leave(&worker->lock);
+    return status;
+}
+
+static plait_status check_open(plait_worker *worker, const plait_address *address, const char *name)
 {
     if (!worker->has_key)
         return plait_fail(worker, PLAIT_ERR_INVALID,
                           "the worker has no key; give one in its params or plait_worker_set_key");
-    if (!address_is_valid(address))
-        return plait_fail(worker, PLAIT_ERR_INVALID,
-                          "these bytes are no worker's address; pass all of plait_worker_address");
-    if (!worker->backend->ops->reaches(worker->backend, address))
-        return plait_fail(worker, PLAIT_ERR_UNSUPPORTED,
-                          "%s is on another machine or in another network namespace, and this "
-                          "version has only the shared-memory transport",
-                          name != NULL ? name : "the peer");
-    return PLAIT_OK;
+    return plait_worker_check_route(worker, address, name);
 }
 
 plait_status plait_endpoint_open(plait_worker *worker, const plait_address *address,
@@ -93,7 +110,7 @@ plait_status plait_endpoint_open(plait_worker *worker, const plait_address *addr
 plait_peer_state plait_endpoint_connect(plait_endpoint *endpoint)
 {
     if (endpoint->state == PLAIT_PEER_IDLE) {
-        struct backend *backend = endpoint->worker->backend;
+        struct backend *backend = endpoint_backend_for(endpoint->worker, &endpoint->address);
         endpoint->state = PLAIT_PEER_CONNECTING;
         backend->ops->connect(backend, endpoint);
         worker_notify(endpoint->worker);
@@ -103,7 +120,11 @@ plait_peer_state plait_endpoint_connect(plait_endpoint *endpoint)
 
 void endpoint_attach(plait_endpoint *endpoint, struct link *link)
 {
+    plait_worker *worker = endpoint->worker;
     link->endpoint = endpoint;
+    link->eager_limit = worker->eager_limit;
+    endpoint->is_remote = link->backend == worker->network;
+    worker->has_local_peers |= !endpoint->is_remote;
     endpoint->link = link;
     endpoint->send = link->backend->ops->send;
     endpoint->post = link->backend->ops->post;
@@ -119,8 +140,10 @@ void endpoint_connected(plait_endpoint *endpoint)
 {
     endpoint->state = PLAIT_PEER_CONNECTED;
     endpoint->credit = CREDIT_WINDOW;
+    plait_path path = {0};
+    endpoint->link->backend->ops->describe_path(endpoint->link, &path);
     plait_log(endpoint->worker, PLAIT_LOG_DEBUG, "connected to %s over %s", endpoint->name,
-              endpoint->link->backend->ops->name);
+              path.transport);
     if (endpoint->owes_wake)
         plait_endpoint_wake(endpoint);
     outbox_resume(endpoint);
@@ -185,9 +208,16 @@ void endpoint_gone(plait_endpoint *endpoint, plait_peer_state state, const char 
     vsnprintf(text, sizeof text, reason, arguments);
     va_end(arguments);
 
-    plait_worker *worker = endpoint->worker;
     fail_operations(endpoint, state, text);
-    plait_log(worker, PLAIT_LOG_INFO, "%s", plait_endpoint_failure(endpoint));
+    plait_log(endpoint->worker, PLAIT_LOG_INFO, "%s", plait_endpoint_failure(endpoint));
+    endpoint_announce_when_idle(endpoint);
+}
+
+void endpoint_announce_when_idle(plait_endpoint *endpoint)
+{
+    plait_worker *worker = endpoint->worker;
+    if (endpoint->transfers > 0)
+        return;
     list_remove(&endpoint->in_newly_gone);
     list_append(&worker->newly_gone, &endpoint->in_newly_gone);
     worker->has_chores = true;
@@ -306,16 +336,44 @@ const plait_address *plait_endpoint_address(const plait_endpoint *endpoint)
     return endpoint != NULL ? &endpoint->address : NULL;
 }
 
+const char *endpoint_name(const plait_endpoint *endpoint)
+{
+    return endpoint->name;
+}
+
+plait_status plait_endpoint_path(plait_endpoint *endpoint, plait_path *path)
+{
+    if (endpoint == NULL)
+        return plait_fail(NULL, PLAIT_ERR_INVALID, "plait_endpoint_path: the endpoint is NULL");
+    plait_worker *worker = endpoint->worker;
+    plait_path found = {0};
+    plait_status status;
+    lock_enter(&worker->lock);
+    if (endpoint->state == PLAIT_PEER_CONNECTED) {
+        endpoint->link->backend->ops->describe_path(endpoint->link, &found);
+        status = plait_struct_write(worker, "plait_path", &found, sizeof found, path);
+    } else if (endpoint_is_gone(endpoint)) {
+        status = plait_fail(worker, PLAIT_ERR_PEER, "%s", plait_endpoint_failure(endpoint));
+    } else {
+        status =
+            plait_fail(worker, PLAIT_ERR_PEER,
+                       "there is no path to %s until a message has connected it", endpoint->name);
+    }
+    lock_leave(&worker->lock);
+    return status;
+}
+
 void *plait_endpoint_map(plait_endpoint *endpoint, uint64_t offset, size_t bytes)
 {
     struct link *link = endpoint->link;
-    return link != NULL ? link->backend->ops->map(link, offset, bytes) : NULL;
+    return link != NULL && !endpoint->is_remote ? link->backend->ops->map(link, offset, bytes)
+                                                : NULL;
 }
 
 void plait_endpoint_wake(plait_endpoint *endpoint)
 {
     /* Connecting wakes the peer too, but it may have answered already and gone back to sleep. */
     endpoint->owes_wake = plait_endpoint_connect(endpoint) == PLAIT_PEER_CONNECTING;
-    if (endpoint->state == PLAIT_PEER_CONNECTED)
+    if (endpoint->state == PLAIT_PEER_CONNECTED && !endpoint->is_remote)
         endpoint->link->backend->ops->wake(endpoint->link);
 }

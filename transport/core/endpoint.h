@@ -2,6 +2,7 @@
 #ifndef PLAIT_CORE_ENDPOINT_H
 #define PLAIT_CORE_ENDPOINT_H
 
+#include "base/copy.h"
 #include "core/request.h"
 
 /* The eager or active message whose later packets are still to come. They follow one another, so
@@ -31,6 +32,7 @@ struct plait_endpoint {
     unsigned held_offers;
     unsigned transfers; /* requests with a handle */
     size_t parked_bytes;
+    bool is_remote; /* its link is the network's */
     bool closed;
     bool read_refused;
     bool owes_wake; /* asked for while it was connecting */
@@ -55,10 +57,36 @@ static inline bool endpoint_is_transferring(const plait_endpoint *endpoint)
            endpoint->assembly.receive != NULL;
 }
 
+/* Copies a packet's payload, as a piece of `total` bytes, and may spoil it. */
+static inline void endpoint_take_payload(const plait_endpoint *from, void *to, const void *payload,
+                                         size_t bytes, size_t total)
+{
+    if (from->is_remote)
+        copy_piece(to, payload, bytes, total);
+    else
+        copy_and_take_over(to, payload, bytes, total);
+}
+
+/* The same, into a receive's memory, strided or not. */
+static inline void request_store(plait_request *request, size_t offset, const void *payload,
+                                 size_t bytes)
+{
+    if (unlikely(request->strided))
+        region_scatter(&request->region, offset, payload, bytes);
+    else if (bytes > PACKET_WHOLE_BYTES)
+        endpoint_take_payload(request->endpoint, request->data + offset, payload, bytes,
+                              request->message_bytes);
+    else if (bytes > 0)
+        copy_bytes(request->data + offset, payload, bytes);
+}
+
 /* Cuts off a peer whose packets make no sense, or that we have no memory left to serve. */
 COLD void endpoint_break(plait_endpoint *endpoint, const char *why);
 /* Fails a request, which must be in no queue, because its peer has gone. */
 COLD void endpoint_fail_request(const plait_endpoint *endpoint, plait_request *request);
+
+/* For a peer that has gone: tells of it, unless the network still holds memory of its requests. */
+void endpoint_announce_when_idle(plait_endpoint *endpoint);
 
 unsigned endpoints_announce_gone(plait_worker *worker);
 void endpoints_release_retired(plait_worker *worker);

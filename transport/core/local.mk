@@ -13,6 +13,7 @@ libplait_transport_la_SOURCES += \
 	%D%/environment.c \
 	%D%/environment.h \
 	%D%/error.c \
+	%D%/fetch.c \
 	%D%/handles.c \
 	%D%/handles.h \
 	%D%/inbound.c \

@@ -148,9 +148,10 @@ static void consume(plait_request *receive, struct arrival *arrival)
     if (arrival->kind == ARRIVAL_EAGER) {
         eager_consume(receive, arrival);
     } else if (arrival->kind == ARRIVAL_OFFER) {
-        struct offer offer = arrival_offer(arrival);
+        struct keyed_offer keyed;
+        copy_bytes(&keyed, arrival->data, sizeof keyed.offer + arrival_offer(arrival).key_bytes);
         arrival_drop(arrival);
-        rendezvous_accept(receive, &offer);
+        rendezvous_accept(receive, &keyed);
     } else {
         arrival_drop(arrival);
         endpoint_fail_request(from, receive);

@@ -6,7 +6,7 @@
 
 enum arrival_kind {
     ARRIVAL_EAGER, /* `data` holds it, or what has come of it */
-    ARRIVAL_OFFER, /* `data` holds a struct offer */
+    ARRIVAL_OFFER, /* `data` holds a struct offer, and its key */
     ARRIVAL_BROKEN /* its sender went before the data came; it stays to keep the order */
 };
 

@@ -15,21 +15,25 @@ static size_t declared_size(const void *given)
     return size;
 }
 
-static bool size_is_plausible(size_t size)
+static plait_status check_size(const plait_worker *worker, const char *what, const void *given)
 {
-    return size >= sizeof(size_t) && size <= LARGEST_STRUCT;
+    if (given == NULL)
+        return plait_fail(worker, PLAIT_ERR_INVALID, "the %s is NULL", what);
+    size_t size = declared_size(given);
+    if (size < sizeof size || size > LARGEST_STRUCT)
+        return plait_fail(worker, PLAIT_ERR_INVALID, "%s.size is %zu; set it to sizeof(%s)", what,
+                          size, what);
+    return PLAIT_OK;
 }
 
 plait_status plait_struct_read(const plait_worker *worker, const char *what, const void *given,
                                void *copy, size_t known)
 {
     memset(copy, 0, known);
-    if (given == NULL)
-        return plait_fail(worker, PLAIT_ERR_INVALID, "the %s is NULL", what);
+    plait_status status = check_size(worker, what, given);
+    if (status != PLAIT_OK)
+        return status;
     size_t size = declared_size(given);
-    if (!size_is_plausible(size))
-        return plait_fail(worker, PLAIT_ERR_INVALID, "%s.size is %zu; set it to sizeof(%s)", what,
-                          size, what);
     memcpy(copy, given, min_size(size, known));
     for (size_t i = known; i < size; i++)
         if (((const unsigned char *)given)[i] != 0)
@@ -37,6 +41,19 @@ plait_status plait_struct_read(const plait_worker *worker, const char *what, con
                               "%s sets a field, at byte %zu, that plait %s does not know; use a "
                               "newer library",
                               what, i, plait_version());
+    return PLAIT_OK;
+}
+
+plait_status plait_struct_write(const plait_worker *worker, const char *what, const void *result,
+                                size_t known, void *output)
+{
+    plait_status status = check_size(worker, what, output);
+    if (status != PLAIT_OK)
+        return status;
+    size_t size = declared_size(output);
+    memset(output, 0, size);
+    memcpy(output, result, min_size(size, known));
+    memcpy(output, &size, sizeof size);
     return PLAIT_OK;
 }
 

@@ -9,10 +9,10 @@ enum { MAPPED_EAGER_LIMIT = 8 << 10 };
 static bool goes_eagerly(const plait_endpoint *endpoint, const plait_request *send)
 {
     const plait_worker *worker = endpoint->worker;
-    if (send->synchronous || send->bytes > worker->eager_limit ||
+    if (send->synchronous || send->bytes > endpoint->link->eager_limit ||
         eager_cost(send->bytes) > endpoint->credit)
         return false;
-    return send->bytes <= MAPPED_EAGER_LIMIT || send->strided ||
+    return send->bytes <= MAPPED_EAGER_LIMIT || send->strided || endpoint->is_remote ||
            !heap_contains(&worker->heap, send->data, send->bytes);
 }
 

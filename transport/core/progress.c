@@ -42,7 +42,7 @@ static unsigned poll_descriptors(plait_worker *worker)
     unsigned handled = 0;
     for (int i = 0; i < worker->event_count; i++) {
         struct watch *watch = worker->events[i].data.ptr;
-        if (watch != NULL) {
+        if (watch != NULL && watch->readable != NULL) {
             handled += watch != &worker->sleepers.signal;
             watch->readable(watch);
         }
@@ -50,6 +50,14 @@ static unsigned poll_descriptors(plait_worker *worker)
     worker->event_count = 0;
     worker->must_poll = ready == EVENT_BATCH;
     return handled;
+}
+
+static ALWAYS_INLINE unsigned poll_backends(plait_worker *worker)
+{
+    unsigned events = worker->shm->ops->progress(worker->shm);
+    if (unlikely(worker->network_is_open))
+        events += worker->network->ops->progress(worker->network);
+    return events;
 }
 
 unsigned worker_tend(plait_worker *worker, nanoseconds now, nanoseconds interval)
@@ -60,13 +68,14 @@ unsigned worker_tend(plait_worker *worker, nanoseconds now, nanoseconds interval
         /* Taking a signal that was meant for a sleeping thread would leave it asleep. */
         if (!worker->sleepers.has_leader)
             events += poll_descriptors(worker);
-        worker->backend_ticks = worker->backend->ops->tend(worker->backend);
+        worker->backend_ticks = worker->shm->ops->tend(worker->shm);
+        worker->backend_ticks |= worker->network->ops->tend(worker->network);
         if (worker->layer_is_busy && worker->layer.stalled != NULL)
             worker->layer.stalled(worker->layer.context, worker->armed);
     }
     /* What has arrived in time should not time out. */
     if (requests_next_deadline(worker) <= now) {
-        events += worker->backend->ops->progress(worker->backend);
+        events += poll_backends(worker);
         events += requests_expire(worker, now);
     }
     return events;
@@ -99,7 +108,7 @@ unsigned worker_progress(plait_worker *worker)
     unsigned polls = atomic_load_explicit(&worker->polls, memory_order_relaxed) + 1;
     atomic_store_explicit(&worker->polls, polls, memory_order_relaxed);
 
-    unsigned events = worker->backend->ops->progress(worker->backend);
+    unsigned events = poll_backends(worker);
     if (!list_is_empty(&worker->backlogged))
         events += outboxes_flush(worker);
     if (!list_is_empty(&worker->moving))

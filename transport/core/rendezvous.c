@@ -1,6 +1,9 @@
 #include "core/rendezvous.h"
 #include "core/handles.h"
 #include "core/match.h"
+#include "memory/registration.h"
+
+#include <plait/backend.h>
 
 static void send_handle(plait_endpoint *to, enum packet_kind kind, uint64_t handle)
 {
@@ -12,6 +15,7 @@ void transfer_close(plait_request *request)
     if (request->state == REQUEST_OFFERED && request->endpoint->pending_sends > 0)
         request->endpoint->pending_sends--;
     list_remove(&request->link);
+    registration_release(request->worker, request->transfer.registration);
     handle_revoke(request);
 }
 
@@ -20,7 +24,9 @@ void transfer_close(plait_request *request)
 
 static _Atomic uint32_t *word_for(const plait_endpoint *endpoint, bool ours, uint64_t handle)
 {
-    return endpoint->link->backend->ops->shared_word(endpoint->link, ours, handle_index(handle));
+    struct link *link = endpoint->link;
+    return endpoint->is_remote ? NULL
+                               : link->backend->ops->shared_word(link, ours, handle_index(handle));
 }
 
 static bool take_word(_Atomic uint32_t *word, uint64_t handle)
@@ -37,16 +43,38 @@ bool rendezvous_claim(const plait_endpoint *from, const struct offer *offer)
 
 /* The sender's side */
 
-static struct offer describe_source(const plait_request *send)
+static void describe_local_source(const plait_request *send, struct offer *offer)
 {
     const struct heap *heap = &send->worker->heap;
-    struct offer offer = {.handle = send->transfer.handle, .bytes = send->bytes};
-    if (send->strided)
-        return offer;
     bool in_heap = heap_contains(heap, send->data, send->bytes);
-    offer.reach = in_heap ? REACH_HEAP : REACH_ADDRESS;
-    offer.place = in_heap ? heap_offset(heap, send->data) : (uintptr_t)send->data;
-    return offer;
+    offer->reach = in_heap ? REACH_HEAP : REACH_ADDRESS;
+    offer->place = in_heap ? heap_offset(heap, send->data) : (uintptr_t)send->data;
+}
+
+static void describe_remote_source(plait_request *send, struct keyed_offer *keyed)
+{
+    if (send->bytes <= PACKET_WHOLE_BYTES)
+        return;
+    struct registration *registration = registration_acquire(send->worker, send->data, send->bytes,
+                                                             PLAIT_RAIL_SOURCE | PLAIT_RAIL_REMOTE);
+    if (registration == NULL)
+        return;
+    send->transfer.registration = registration;
+    keyed->offer.reach = REACH_REGISTERED;
+    keyed->offer.place = (uintptr_t)send->data;
+    keyed->offer.key_bytes = (uint16_t)registration->key_bytes;
+    memcpy(keyed->key, registration->key, registration->key_bytes);
+}
+
+static void describe_source(plait_request *send, struct keyed_offer *keyed)
+{
+    keyed->offer = (struct offer){.handle = send->transfer.handle, .bytes = send->bytes};
+    if (send->strided)
+        return;
+    if (send->endpoint->is_remote)
+        describe_remote_source(send, keyed);
+    else
+        describe_local_source(send, &keyed->offer);
 }
 
 bool rendezvous_offer(plait_endpoint *endpoint, plait_request *send)
@@ -57,14 +85,17 @@ bool rendezvous_offer(plait_endpoint *endpoint, plait_request *send)
         request_fail(send, PLAIT_ERR_NOMEM, "no memory to track it");
         return true;
     }
-    struct offer offer = describe_source(send);
+    struct keyed_offer keyed;
+    struct offer *offer = &keyed.offer;
+    describe_source(send, &keyed);
     _Atomic uint32_t *word =
-        send->timed || !send->blocks ? word_for(endpoint, true, offer.handle) : NULL;
-    offer.is_contested = word != NULL;
+        send->timed || !send->blocks ? word_for(endpoint, true, offer->handle) : NULL;
+    offer->is_contested = word != NULL;
     if (word != NULL) /* published by the packet */
-        atomic_store_explicit(word, handle_serial(offer.handle), memory_order_relaxed);
+        atomic_store_explicit(word, handle_serial(offer->handle), memory_order_relaxed);
     struct packet packet = packet_with_label(PACKET_OFFER, send->label);
-    if (endpoint->send(endpoint->link, &packet, &offer, sizeof offer) < 0) {
+    if (endpoint->send(endpoint->link, &packet, &keyed, sizeof *offer + offer->key_bytes) < 0) {
+        registration_release(send->worker, send->transfer.registration);
         handle_revoke(send);
         return false;
     }
@@ -143,8 +174,9 @@ static bool on_packet_for_send(plait_request *send, const struct packet *packet,
 
 /* The receiver's side */
 
-void rendezvous_accept(plait_request *receive, const struct offer *offer)
+void rendezvous_accept(plait_request *receive, const struct keyed_offer *keyed)
 {
+    const struct offer *offer = &keyed->offer;
     plait_endpoint *from = receive->endpoint;
     if (!handle_issue(receive)) {
         endpoint_break(from, "no memory is left to receive its messages");
@@ -158,30 +190,33 @@ void rendezvous_accept(plait_request *receive, const struct offer *offer)
     transfer->place = offer->place;
     if (offer->reach == REACH_HEAP)
         transfer->mapped = plait_endpoint_map(from, offer->place, transfer->pull_end);
-    transfer->has_address = offer->reach == REACH_ADDRESS && !receive->strided;
-    transfer_schedule(receive);
+    transfer->has_address = offer->reach == REACH_ADDRESS && !receive->strided && !from->is_remote;
+    if (offer->reach != REACH_REGISTERED || !fetch_start(receive, offer, keyed->key))
+        transfer_schedule(receive);
 }
 
 static bool on_offer(plait_endpoint *from, plait_label label, const void *payload, size_t bytes)
 {
-    struct offer offer;
-    if (bytes != sizeof offer || from->held_offers >= PLAIT_MAX_PENDING_SENDS)
+    struct keyed_offer keyed;
+    const struct offer *offer = &keyed.offer;
+    if (bytes < sizeof *offer || bytes > sizeof keyed)
         return false;
-    memcpy(&offer, payload, sizeof offer);
+    copy_bytes(&keyed, payload, bytes);
+    if (bytes != sizeof *offer + offer->key_bytes || from->held_offers >= PLAIT_MAX_PENDING_SENDS)
+        return false;
     plait_request *receive = match_find_receive(from, label);
-    if ((receive != NULL || from->worker->closing) && !rendezvous_claim(from, &offer))
+    if ((receive != NULL || from->worker->closing) && !rendezvous_claim(from, offer))
         return true;
     if (receive != NULL) {
         list_remove(&receive->link);
-        match_commit(receive, from, label, offer.bytes);
-        rendezvous_accept(receive, &offer);
+        match_commit(receive, from, label, offer->bytes);
+        rendezvous_accept(receive, &keyed);
     } else if (from->worker->closing) {
-        send_handle(from, PACKET_DECLINED, offer.handle);
+        send_handle(from, PACKET_DECLINED, offer->handle);
     } else {
-        struct arrival *arrival =
-            arrival_add(from, ARRIVAL_OFFER, label, offer.bytes, sizeof offer);
+        struct arrival *arrival = arrival_add(from, ARRIVAL_OFFER, label, offer->bytes, bytes);
         if (arrival != NULL)
-            memcpy(arrival->data, &offer, sizeof offer);
+            copy_bytes(arrival->data, &keyed, bytes);
     }
     return true;
 }
@@ -266,7 +301,8 @@ void rendezvous_fail(plait_endpoint *endpoint)
     const struct handles *handles = &endpoint->worker->handles;
     for (uint32_t i = 0; i < handles->capacity && endpoint->transfers > 0; i++) {
         plait_request *request = handles->slots[i].request;
-        if (request != NULL && request->endpoint == endpoint) {
+        /* One that is being fetched fails when the network has let go of its memory. */
+        if (request != NULL && request->endpoint == endpoint && !request->transfer.is_fetching) {
             transfer_close(request);
             endpoint_fail_request(endpoint, request);
         }

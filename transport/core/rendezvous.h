@@ -9,7 +9,10 @@
  *     private   heap          sender copies               cross-memory attach
  *     private   private       pipelined through packets   cross-memory attach
  *
- * It decides again after each piece, so a sender that turns up late still helps. */
+ * It decides again after each piece, so a sender that turns up late still helps.
+ *
+ * Over a network the receiver reads the whole by RDMA, if both buffers can be registered. If not,
+ * it asks for packets. */
 #ifndef PLAIT_CORE_RENDEZVOUS_H
 #define PLAIT_CORE_RENDEZVOUS_H
 
@@ -20,7 +23,7 @@ bool rendezvous_offer(plait_endpoint *endpoint, plait_request *send);
 /* Before a receive may match an offer. Returns false if its sender has withdrawn it. */
 bool rendezvous_claim(const plait_endpoint *from, const struct offer *offer);
 /* Starts moving an offered message into the receive that it has matched. */
-void rendezvous_accept(plait_request *receive, const struct offer *offer);
+void rendezvous_accept(plait_request *receive, const struct keyed_offer *keyed);
 /* Takes an offer back, or asks for it. That completes the send, unless a receive has matched it. */
 void rendezvous_withdraw(plait_request *send);
 
@@ -33,11 +36,15 @@ void rendezvous_fail(plait_endpoint *endpoint);
 /* The worker is leaving, so no receive will match the offers that it holds. */
 void rendezvous_decline_all(plait_worker *worker);
 
-/* Between rendezvous.c, which speaks the protocol, and transfer.c, which moves the bytes. */
+/* Between rendezvous.c, which speaks the protocol, and transfer.c and fetch.c, which move bytes. */
 
 void transfer_schedule(plait_request *request);
 /* Completes the request if nothing is left for either side to do. */
 void transfer_settle(plait_request *request);
+/* The receiver has all that it was to pull. */
+void transfer_finish_pulling(plait_request *receive);
+/* Returns false if the message must come in packets. */
+bool fetch_start(plait_request *receive, const struct offer *offer, const void *key);
 /* Ends the rendezvous without completing the request. */
 void transfer_close(plait_request *request);
 

@@ -2,7 +2,6 @@
 #ifndef PLAIT_CORE_REQUEST_H
 #define PLAIT_CORE_REQUEST_H
 
-#include "base/copy.h"
 #include "core/region.h"
 #include "core/wire.h"
 #include "core/worker.h"
@@ -30,7 +29,9 @@ struct transfer {
     uint64_t peer_handle;
     bool has_address; /* `place` is the source's address in the sender */
     uint64_t place;
-    char *mapped; /* the other side's buffer, if it is in the shared heap */
+    struct registration *registration; /* of the source, while the receiver may read it */
+    bool is_fetching;                  /* the network is writing to the destination */
+    char *mapped;                      /* the other side's buffer, if it is in the shared heap */
     size_t pulled, pull_end;
     size_t shared, share_end;
     int refusal;      /* why cross-memory attach failed, where the settings allow no other way */
@@ -151,20 +152,6 @@ static inline plait_status request_hand_over(plait_request *request, const plait
     if (options->request != NULL)
         *options->request = request;
     return PLAIT_OK;
-}
-
-/* Reading and writing the caller's memory, strided or not. */
-
-/* `from` is a packet's payload, and may be spoilt. */
-static inline void request_store(plait_request *request, size_t offset, const void *from,
-                                 size_t bytes)
-{
-    if (unlikely(request->strided))
-        region_scatter(&request->region, offset, from, bytes);
-    else if (bytes > PACKET_WHOLE_BYTES)
-        copy_and_take_over(request->data + offset, from, bytes, request->message_bytes);
-    else if (bytes > 0)
-        copy_bytes(request->data + offset, from, bytes);
 }
 
 /* Returns up to `*bytes` of the data in one run, which may be the worker's scratch. */

@@ -1,6 +1,7 @@
 /* The one table of settings, for the transport and the runtime alike, and how it is filled. */
 #include "core/settings.h"
 #include "base/compiler.h"
+#include "net/ip.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -9,7 +10,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum kind { CHOICE, CHOICES, SIZE, DURATION, WORDS };
+enum kind { CHOICE, TRANSPORTS, SIZE, DURATION, PORTS, WORDS };
 
 struct definition {
     const char *name;
@@ -21,9 +22,30 @@ struct definition {
 };
 
 static const struct definition definitions[SETTING_COUNT] = {
-    [SETTING_TRANSPORT] = {"transport", CHOICES, "auto, shm, ofi or ucx", "auto",
-                           "The transports to use, separated by commas. Naming one that cannot be "
-                           "had is an error.",
+    [SETTING_TRANSPORT] = {"transport", TRANSPORTS, "auto, shm, ofi, ucx or a module's path",
+                           "auto",
+                           "The transports to use, separated by commas. Without shm, the network "
+                           "carries traffic within a host too. Naming one that cannot be had is an "
+                           "error.",
+                           0},
+    [SETTING_PROVIDER] = {"provider", WORDS, "a libfabric provider", "auto",
+                          "The provider for ofi, such as efa or verbs;ofi_rxm. auto takes the best "
+                          "with RDMA hardware, or else TCP.",
+                          0},
+    [SETTING_DEVICE] = {"device", WORDS, "up to 4 RDMA devices", "auto",
+                        "The NICs to use, such as mlx5_0,mlx5_1; large transfers are striped over "
+                        "them. auto takes those that placement gives the rank.",
+                        0},
+    [SETTING_INTERFACE] = {"interface", WORDS, "up to 4 names, patterns or subnets", "auto",
+                           "The IP interfaces to use, such as eth0, ib* or 10.1.0.0/16. Peers call "
+                           "on the first, and TCP is striped over all. auto takes that of the "
+                           "default route.",
+                           0},
+    [SETTING_PORTS] = {"ports", PORTS, "any, or a range", "any",
+                       "The TCP ports that a worker may listen on.", 0},
+    [SETTING_ADVERTISE] = {"advertise", WORDS, "an IP address or a host name", "auto",
+                           "What peers are told to call, where that is not the first interface's "
+                           "own address, as behind NAT.",
                            0},
     [SETTING_TIMEOUT] = {"timeout", DURATION, "a duration", "never",
                          "How long an operation may wait when its options give no timeout. 0 also "
@@ -39,7 +61,7 @@ static const struct definition definitions[SETTING_COUNT] = {
                       0},
     [SETTING_EAGER_LIMIT] = {"eager_limit", SIZE, "a size up to 256KiB", "128KiB",
                              "The largest message that is sent before its receive is known to be "
-                             "posted.",
+                             "posted. Unless it is set, each network has its own.",
                              256 << 10},
     [SETTING_CMA] = {"cma", CHOICE, "auto, on or off", "auto",
                      "Cross-memory attach, for messages above eager_limit between private buffers. "
@@ -98,16 +120,30 @@ static int place_of_choice(const char *list, const char *word)
     return place_in_list(list, word, strlen(word));
 }
 
-static bool read_choices(const char *list, const char *text, double *number)
+const char *setting_unless_auto(const plait_settings *settings, enum setting_id id)
+{
+    const char *text = settings->rows[id].text;
+    return strcasecmp(text, "auto") != 0 ? text : NULL;
+}
+
+bool setting_next_item(const char **list, char item[SETTING_ITEM_BYTES])
+{
+    *list += strspn(*list, "," SPACES);
+    size_t length = strcspn(*list, "," SPACES);
+    snprintf(item, SETTING_ITEM_BYTES, "%.*s", (int)min_size(length, SETTING_ITEM_BYTES), *list);
+    *list += length;
+    return length > 0;
+}
+
+static bool read_transports(const char *text, double *number)
 {
     unsigned chosen = 0;
-    for (text += strspn(text, "," SPACES); *text != '\0'; text += strspn(text, "," SPACES)) {
-        size_t length = strcspn(text, "," SPACES);
-        int place = place_in_list(list, text, length);
-        if (place < 0)
+    for (char item[SETTING_ITEM_BYTES]; setting_next_item(&text, item);) {
+        int place = place_in_list("auto, shm, ofi, ucx", item, strlen(item));
+        bool is_first_path = strchr(item, '/') != NULL && !(chosen & TRANSPORT_MODULE);
+        if (place < 0 && !is_first_path)
             return false;
-        chosen |= 1U << place;
-        text += length;
+        chosen |= place >= 0 ? 1U << place : TRANSPORT_MODULE;
     }
     *number = chosen;
     return chosen != 0;
@@ -120,8 +156,8 @@ static bool read_value(const struct definition *definition, const char *text, do
     case CHOICE:
         *number = place_of_choice(definition->accepts, text);
         return *number >= 0;
-    case CHOICES:
-        return read_choices(definition->accepts, text, number);
+    case TRANSPORTS:
+        return read_transports(text, number);
     case SIZE:
         if (plait_parse_size(text, &bytes) != PLAIT_OK)
             return false;
@@ -129,9 +165,10 @@ static bool read_value(const struct definition *definition, const char *text, do
         return *number <= definition->most;
     case DURATION:
         return plait_parse_duration(text, number) == PLAIT_OK;
+    case PORTS:
+        return ports_parse(text, &(struct ports){0});
     case WORDS:
-        *number = 0;
-        return *text != '\0';
+        return text[strspn(text, "," SPACES)] != '\0';
     }
     return false;
 }
@@ -140,6 +177,7 @@ static const char *example_of(enum kind kind)
 {
     return kind == SIZE       ? ", such as 4096, 4k or 4KiB"
            : kind == DURATION ? ", such as 30, 1.5s, 200ms or never"
+           : kind == PORTS    ? ", such as 7000-7099"
                               : "";
 }
 

@@ -6,6 +6,11 @@
 
 enum setting_id {
     SETTING_TRANSPORT,
+    SETTING_PROVIDER,
+    SETTING_DEVICE,
+    SETTING_INTERFACE,
+    SETTING_PORTS,
+    SETTING_ADVERTISE,
     SETTING_TIMEOUT,
     SETTING_ERRORS,
     SETTING_LOG,
@@ -24,7 +29,16 @@ enum setting_id {
 enum { ERRORS_RETURN, ERRORS_FATAL };
 enum { CMA_AUTO, CMA_ON, CMA_OFF };
 /* The `transport` setting's number has a bit for each name in its list. */
-enum { TRANSPORT_AUTO = 1, TRANSPORT_SHM = 2, TRANSPORT_OFI = 4, TRANSPORT_UCX = 8 };
+enum {
+    TRANSPORT_AUTO = 1,
+    TRANSPORT_SHM = 2,
+    TRANSPORT_OFI = 4,
+    TRANSPORT_UCX = 8,
+    TRANSPORT_MODULE = 16,
+    TRANSPORT_NETWORKS = TRANSPORT_OFI | TRANSPORT_UCX | TRANSPORT_MODULE
+};
+
+enum { SETTING_ITEM_BYTES = 512 };
 
 struct plait_settings {
     plait_setting rows[SETTING_COUNT];
@@ -34,6 +48,11 @@ static inline double setting_number(const plait_settings *settings, enum setting
 {
     return settings->rows[id].number;
 }
+
+/* The text, or NULL if that is "auto". */
+const char *setting_unless_auto(const plait_settings *settings, enum setting_id id);
+/* Takes the next item from a list that commas or spaces separate. Returns false at its end. */
+bool setting_next_item(const char **list, char item[SETTING_ITEM_BYTES]);
 
 /* Whether the environment or `text` asks for errors=fatal, however wrong the rest may be. */
 bool settings_ask_fatal(const char *text);

@@ -28,8 +28,10 @@ plait_status worker_refuse_to_block(const plait_worker *worker)
 
 void worker_disarm(plait_worker *worker)
 {
-    if (worker->armed)
-        worker->backend->ops->arm(worker->backend, false);
+    if (worker->armed) {
+        worker->shm->ops->arm(worker->shm, false);
+        worker->network->ops->arm(worker->network, false);
+    }
     worker->armed = false;
 }
 
@@ -37,18 +39,22 @@ void worker_disarm(plait_worker *worker)
 static nanoseconds arm(plait_worker *worker)
 {
     nanoseconds now = worker->environment->now();
-    if (!worker->backend->ops->arm(worker->backend, true))
+    if (!worker->shm->ops->arm(worker->shm, true))
         worker->sleepers.armed_at = now;
+    worker->network->ops->arm(worker->network, true);
     worker->armed = true;
     unsigned events = worker_tend(worker, now, 0);
     events += worker_progress(worker);
-    if (events > 0 || !worker->armed || worker->has_chores) {
+    bool is_idle = events == 0 && worker->armed && !worker->has_chores;
+    nanoseconds limit = is_idle ? worker->network->ops->doze(worker->network) : 0;
+    if (limit == 0) {
         worker_wake_sleepers(worker);
         return 0;
     }
     worker->must_poll = true;
     nanoseconds deadline = requests_next_deadline(worker);
-    nanoseconds limit = deadline == NEVER ? NEVER : deadline > now ? deadline - now : 0;
+    if (deadline != NEVER && deadline - now < limit)
+        limit = deadline > now ? deadline - now : 0;
     bool must_look_again = worker->backend_ticks || now - worker->sleepers.armed_at < FIRST_SLEEP;
     return must_look_again && limit > FIRST_SLEEP ? FIRST_SLEEP : limit;
 }

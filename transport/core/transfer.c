@@ -142,7 +142,7 @@ static bool ask_for(plait_request *receive, size_t bytes)
 {
     struct transfer *transfer = &receive->transfer;
     struct share share = {.begin = transfer->pull_end - bytes, .end = transfer->pull_end};
-    if (destination_is_mapped(receive)) {
+    if (destination_is_mapped(receive) && !receive->endpoint->is_remote) {
         share.reach = REACH_HEAP;
         share.place = heap_offset(&receive->worker->heap, receive->data);
     }
@@ -195,7 +195,7 @@ static void pull_piece(plait_request *receive)
         transfer->pulled += bytes;
 }
 
-static void finish_pulling(plait_request *receive)
+void transfer_finish_pulling(plait_request *receive)
 {
     struct transfer *transfer = &receive->transfer;
     list_remove(&receive->link);
@@ -230,7 +230,7 @@ static bool advance_receive(plait_request *receive)
         }
     }
     if (transfer->pulled == transfer->pull_end)
-        finish_pulling(receive);
+        transfer_finish_pulling(receive);
     return true;
 }
 

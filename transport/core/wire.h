@@ -24,16 +24,25 @@ enum packet_kind {
 };
 
 /* How a peer can reach a buffer. */
-enum reach { REACH_NONE, REACH_ADDRESS, REACH_HEAP };
+enum reach { REACH_NONE, REACH_ADDRESS, REACH_HEAP, REACH_REGISTERED };
 
 /* Announces a message whose data stays with the sender until a receive matches. */
 struct offer {
     uint64_t handle;
     uint64_t bytes;
     uint64_t place;
-    uint32_t reach;
+    uint16_t reach;
+    uint16_t key_bytes;    /* the key follows, with REACH_REGISTERED */
     uint32_t is_contested; /* the sender may withdraw it, so the receiver must claim it first */
 };
+
+/* An offer as it travels. */
+struct keyed_offer {
+    struct offer offer;
+    unsigned char key[RDMA_KEY_BYTES];
+};
+
+_Static_assert(sizeof(struct keyed_offer) <= PACKET_WHOLE_BYTES, "an offer is one packet");
 
 /* The part of a message that the receiver asks the sender to move. */
 struct share {

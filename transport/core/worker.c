@@ -74,14 +74,6 @@ static plait_status apply_settings(plait_worker *worker, const char *text)
     worker->log_limit = (unsigned)setting_number(settings, SETTING_LOG);
     worker->errors_are_fatal = setting_number(settings, SETTING_ERRORS) == ERRORS_FATAL;
     settings_warn_of_unknown_variables(worker);
-
-    unsigned absent =
-        (unsigned)setting_number(settings, SETTING_TRANSPORT) & (TRANSPORT_OFI | TRANSPORT_UCX);
-    if (absent != 0)
-        return plait_fail(worker, PLAIT_ERR_UNSUPPORTED,
-                          "transport=%s asks for %s, which this version does not have; use shm",
-                          settings->rows[SETTING_TRANSPORT].text,
-                          absent & TRANSPORT_OFI ? "ofi" : "ucx");
     return PLAIT_OK;
 }
 
@@ -89,7 +81,7 @@ static plait_status acquire_resources(plait_worker *worker)
 {
     struct watch *signal = &worker->sleepers.signal;
     bool acquired =
-        address_generate(worker->environment, &worker->address) &&
+        address_generate(worker->environment, worker->settings, &worker->address) &&
         (worker->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) >= 0 &&
         (signal->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&
         worker_watch(worker, signal) &&
@@ -97,14 +89,20 @@ static plait_status acquire_resources(plait_worker *worker)
     if (!acquired)
         return plait_fail(worker, PLAIT_ERR_SYSTEM, "cannot create a worker: %s",
                           explain_errno(errno));
-    return shm_backend.open(worker, &worker->backend);
+    /* The network comes first, since it completes the address. Even where the settings leave shared
+     * memory out, that is a worker's way to itself. */
+    plait_status status = net_backend.open(worker, &worker->network);
+    return status == PLAIT_OK ? shm_backend.open(worker, &worker->shm) : status;
 }
 
 static void release_resources(plait_worker *worker)
 {
     endpoints_destroy(worker);
-    if (worker->backend != NULL)
-        worker->backend->ops->close(worker->backend);
+    heap_release_registrations(worker);
+    if (worker->network != NULL)
+        worker->network->ops->close(worker->network);
+    if (worker->shm != NULL)
+        worker->shm->ops->close(worker->shm);
     heap_close(&worker->heap);
     worker_close_watch(worker, &worker->sleepers.signal);
     if (worker->epoll_fd >= 0)
@@ -152,7 +150,9 @@ plait_status plait_worker_set_key(plait_worker *worker, const plait_key *key)
         status = plait_fail(worker, PLAIT_ERR_INVALID, "the worker has a key already");
     } else {
         worker->key = *key;
-        status = worker->backend->ops->accept(worker->backend);
+        status = worker->network->ops->accept(worker->network);
+        if (status == PLAIT_OK)
+            status = worker->shm->ops->accept(worker->shm);
         worker->has_key = status == PLAIT_OK;
     }
     lock_leave(&worker->lock);
@@ -161,27 +161,32 @@ plait_status plait_worker_set_key(plait_worker *worker, const plait_key *key)
 
 /* Destruction */
 
-/* The first endpoint that still has something to send, or data on its way in. */
-static const plait_endpoint *unsettled_endpoint(plait_worker *worker)
+/* The name of the first peer that still has something to be sent, or data on its way in. */
+static const char *unsettled_peer(plait_worker *worker)
 {
     list_for_each (node, &worker->endpoints) {
         const plait_endpoint *endpoint = container_of(node, plait_endpoint, in_worker);
         if (endpoint_is_transferring(endpoint))
-            return endpoint;
+            return endpoint->name;
     }
     return NULL;
 }
 
-static plait_status settle(plait_worker *worker, nanoseconds timeout)
+/* What a fabric has taken may still be in this process, and would be lost with it. */
+static const char *unconfirmed_peer(plait_worker *worker)
 {
-    struct waiter waiter = {.wake_by = timeout == NEVER ? 0 : worker->environment->now() + timeout};
-    worker_set_waiting(worker, true);
-    const plait_endpoint *endpoint;
-    while ((endpoint = unsettled_endpoint(worker)) != NULL) {
+    return worker->network->ops->unconfirmed(worker->network);
+}
+
+static plait_status outwait(plait_worker *worker, const char *(*holdout)(plait_worker *worker),
+                            nanoseconds start, nanoseconds timeout)
+{
+    struct waiter waiter = {.wake_by = timeout == NEVER ? 0 : start + timeout};
+    for (const char *peer; (peer = holdout(worker)) != NULL;) {
         if (timeout != NEVER && worker->environment->now() >= waiter.wake_by)
             return plait_fail(worker, PLAIT_ERR_TIMEOUT,
                               "left after %g s with messages for %s undelivered",
-                              (double)timeout / SECOND, endpoint->name);
+                              (double)timeout / SECOND, peer);
         worker_wait_turn(worker, &waiter);
     }
     return PLAIT_OK;
@@ -189,12 +194,19 @@ static plait_status settle(plait_worker *worker, nanoseconds timeout)
 
 static plait_status shut_down(plait_worker *worker, const plait_options *options)
 {
+    nanoseconds start = worker->environment->now();
+    nanoseconds timeout = worker_timeout(worker, options->timeout);
     worker->closing = true;
     match_cancel_all(worker);
     rendezvous_decline_all(worker);
-    plait_status status = settle(worker, worker_timeout(worker, options->timeout));
+    worker_set_waiting(worker, true);
+    plait_status status = outwait(worker, unsettled_peer, start, timeout);
     worker->params.on_peer_gone = NULL;
     endpoints_abandon(worker);
+    if (status == PLAIT_OK)
+        status = outwait(worker, unconfirmed_peer, start, timeout);
+    endpoints_abandon(worker); /* those that have called meanwhile */
+    worker->network->ops->stop(worker->network);
     requests_run_callbacks(worker);
     return status;
 }
@@ -255,9 +267,11 @@ int worker_heap_fd(const plait_worker *worker)
 
 bool plait_worker_transport(plait_worker *worker, size_t index, plait_transport_info *info)
 {
-    if (worker == NULL || info == NULL || index > 0)
+    if (worker == NULL || info == NULL)
         return false;
-    *info = (plait_transport_info){.name = worker->backend->ops->name, .usable = true};
-    worker->backend->ops->describe(worker->backend, info->detail, sizeof info->detail);
-    return true;
+    struct backend *backend = index == 0 ? worker->shm : worker->network;
+    lock_enter(&worker->lock);
+    bool exists = backend->ops->describe(backend, index == 0 ? 0 : index - 1, info);
+    lock_leave(&worker->lock);
+    return exists;
 }

@@ -47,7 +47,7 @@ struct background {
 struct plait_worker {
     /* Touched by every message. */
     struct lock lock;
-    struct backend *backend;
+    struct backend *shm;
     struct list wildcards;  /* posted receives from any peer */
     struct list arrivals;   /* messages that no receive has matched, from all peers */
     struct list backlogged; /* endpoints with something in their outbox */
@@ -55,6 +55,7 @@ struct plait_worker {
     plait_request *free_requests;
     uint64_t receives_posted;
     _Atomic unsigned polls; /* the background thread reads it to see whether it is needed */
+    bool network_is_open;
     bool armed;
     bool has_chores; /* callbacks to run, or endpoints to release */
     bool layer_is_busy;
@@ -63,6 +64,10 @@ struct plait_worker {
     nanoseconds default_timeout;
     size_t eager_limit;
     plait_layer layer;
+
+    struct backend *network;
+    bool has_local_peers;
+    unsigned brief_registrations;
 
     struct list probes;
     struct list timers;    /* by deadline */
@@ -91,7 +96,7 @@ struct plait_worker {
     int event_count;
     nanoseconds polled_at;
     bool must_poll;     /* a sleep has ended, so a descriptor may be ready */
-    bool backend_ticks; /* the backend has a chore that only time will settle */
+    bool backend_ticks; /* a backend has a chore that only time will settle */
     nanoseconds spin;
     struct sleepers sleepers;
     struct background background;
@@ -149,7 +154,7 @@ static inline void worker_notify(plait_worker *worker)
 
 static inline void worker_set_waiting(plait_worker *worker, bool waiting)
 {
-    atomic_store_explicit(worker->backend->waiting, waiting, memory_order_relaxed);
+    atomic_store_explicit(worker->shm->waiting, waiting, memory_order_relaxed);
 }
 
 /* Call with the lock held. */

@@ -1,5 +1,6 @@
 #include "memory/heap.h"
 #include "core/worker.h"
+#include "memory/registration.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -151,20 +152,43 @@ static bool grow(struct heap *heap, size_t bytes)
 
 /* Blocks */
 
-static int compare_offsets(const void *a, const void *b)
+/* Blocks do not overlap, so a range is equal to the one that it touches. */
+static int compare_extents(const void *a, const void *b)
 {
-    size_t left = ((const struct extent *)a)->offset;
-    size_t right = ((const struct extent *)b)->offset;
-    return (left > right) - (left < right);
+    const struct extent *left = a, *right = b;
+    return (left->offset >= right->offset + right->bytes) -
+           (left->offset + left->bytes <= right->offset);
 }
 
-/* The whole pages of the extent go back to the system, and read as zeros. */
+struct block *heap_block_of(const struct heap *heap, const void *memory, size_t bytes)
+{
+    struct extent key = {heap_offset(heap, memory), 1};
+    struct block **found =
+        heap_contains(heap, memory, bytes) ? tfind(&key, &heap->blocks, compare_extents) : NULL;
+    bool holds = found && key.offset + bytes <= (*found)->extent.offset + (*found)->extent.bytes;
+    return holds ? *found : NULL;
+}
+
+static void release_registration(const void *node, VISIT visit, void *worker)
+{
+    struct block *block = *(struct block *const *)node;
+    (void)visit;
+    registration_release(worker, block->registration);
+    block->registration = NULL;
+}
+
+void heap_release_registrations(plait_worker *worker)
+{
+    twalk_r(worker->heap.blocks, release_registration, worker);
+}
+
+/* The whole pages of the extent go back to the system, and read as zeros. A fabric's cache of
+ * registrations notices madvise, where it would miss fallocate and keep the old pages. */
 static void return_pages(const struct heap *heap, struct extent extent)
 {
     size_t begin = round_up(extent.offset, page_size());
     size_t end = (extent.offset + extent.bytes) / page_size() * page_size();
-    if (begin < end && fallocate(heap->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)begin,
-                                 (off_t)(end - begin)) != 0)
+    if (begin < end && madvise(heap->base + begin, end - begin, MADV_REMOVE) != 0)
         memset(heap->base + begin, 0, end - begin);
 }
 
@@ -192,45 +216,46 @@ static void *heap_allocate(struct heap *heap, size_t bytes, bool sparse)
         return NULL;
     }
     size_t alignment = sparse || bytes >= page_size() ? page_size() : CACHE_LINE;
-    struct extent *block = malloc(sizeof *block);
+    struct block *block = calloc(1, sizeof *block);
     if (block == NULL || !make_room_for_holes(heap)) {
         free(block);
         return NULL;
     }
-    block->bytes = round_up(bytes > 0 ? bytes : 1, sparse ? alignment : CACHE_LINE);
-    while (!carve(heap, alignment, block)) {
-        if (!grow(heap, block->bytes)) {
+    struct extent *extent = &block->extent;
+    extent->bytes = round_up(bytes > 0 ? bytes : 1, sparse ? alignment : CACHE_LINE);
+    while (!carve(heap, alignment, extent)) {
+        if (!grow(heap, extent->bytes)) {
             free(block);
             return NULL;
         }
     }
     if (sparse)
-        return_pages(heap, *block);
-    if ((sparse || commit_pages(heap, *block)) &&
-        tsearch(block, &heap->blocks, compare_offsets) != NULL) {
+        return_pages(heap, *extent);
+    if ((sparse || commit_pages(heap, *extent)) &&
+        tsearch(block, &heap->blocks, compare_extents) != NULL) {
         heap->block_count++;
-        return heap->base + block->offset;
+        return heap->base + extent->offset;
     }
     int error = errno;
-    return_pages(heap, *block);
-    add_hole(heap, *block);
+    return_pages(heap, *extent);
+    add_hole(heap, *extent);
     free(block);
     errno = error;
     return NULL;
 }
 
-static bool heap_release(struct heap *heap, void *memory)
+static bool heap_release(plait_worker *worker, void *memory)
 {
-    struct extent key = {.offset = heap_offset(heap, memory)};
-    struct extent **found = tfind(&key, &heap->blocks, compare_offsets);
-    if (found == NULL)
+    struct heap *heap = &worker->heap;
+    struct block *block = heap_block_of(heap, memory, 1);
+    if (block == NULL || block->extent.offset != heap_offset(heap, memory))
         return false;
-    struct extent *block = *found;
-    tdelete(&key, &heap->blocks, compare_offsets);
+    tdelete(block, &heap->blocks, compare_extents);
     heap->block_count--;
-    if (block->bytes >= WORTH_RETURNING)
-        return_pages(heap, *block);
-    add_hole(heap, *block);
+    registration_release(worker, block->registration);
+    if (block->extent.bytes >= WORTH_RETURNING)
+        return_pages(heap, block->extent);
+    add_hole(heap, block->extent);
     free(block);
     return true;
 }
@@ -276,7 +301,7 @@ plait_status plait_worker_free(plait_worker *worker, void *memory)
     if (worker == NULL)
         return plait_fail(NULL, PLAIT_ERR_INVALID, "plait_worker_free: the worker is NULL");
     lock_enter(&worker->lock);
-    bool released = heap_release(&worker->heap, memory);
+    bool released = heap_release(worker, memory);
     lock_leave(&worker->lock);
     if (!released)
         return plait_fail(worker, PLAIT_ERR_INVALID,

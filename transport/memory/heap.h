@@ -7,10 +7,15 @@
 
 #include "memory/segment.h"
 
-#include <stdint.h>
+#include <plait/worker.h>
 
 struct extent {
     size_t offset, bytes;
+};
+
+struct block {
+    struct extent extent;
+    struct registration *registration; /* NULL until the network has needed one */
 };
 
 struct heap {
@@ -18,7 +23,7 @@ struct heap {
     size_t size; /* of the segment */
     size_t limit;
     int fd;
-    void *blocks; /* tsearch, of the extents in use */
+    void *blocks; /* tsearch */
     size_t block_count;
     struct extent *holes; /* by offset; none touches another */
     size_t hole_count, hole_capacity;
@@ -27,6 +32,9 @@ struct heap {
 /* A limit of 0 is the machine's memory. */
 bool heap_open(struct heap *heap, size_t limit);
 void heap_close(struct heap *heap);
+/* The one block that holds the whole range, or NULL. */
+struct block *heap_block_of(const struct heap *heap, const void *memory, size_t bytes);
+void heap_release_registrations(plait_worker *worker);
 
 static inline size_t heap_offset(const struct heap *heap, const void *memory)
 {

@@ -1,5 +1,7 @@
 libplait_transport_la_SOURCES += \
 	%D%/heap.c \
 	%D%/heap.h \
+	%D%/registration.c \
+	%D%/registration.h \
 	%D%/segment.c \
 	%D%/segment.h

@@ -54,18 +54,22 @@ static plait_status accept_callers(struct backend *base)
     return PLAIT_OK;
 }
 
-static void describe(struct backend *base, char *text, size_t capacity)
+static bool describe(struct backend *base, size_t index, plait_transport_info *info)
 {
     bool is_off = setting_number(plait_worker_settings(base->worker), SETTING_CMA) == CMA_OFF;
     const char *obstacle = is_off ? "cma=off" : attach_obstacle();
-    snprintf(text, capacity, "shared memory, for up to %d peers on this machine; %s%s", MAX_LINKS,
+    *info = (plait_transport_info){.name = "shm", .usable = true};
+    snprintf(info->detail, sizeof info->detail,
+             "shared memory, for up to %d peers on this machine; %s%s", MAX_LINKS,
              obstacle != NULL ? "no cross-memory attach: " : "cross-memory attach is allowed",
              obstacle != NULL ? obstacle : "");
+    return index == 0;
 }
 
-static bool reaches(const struct backend *base, const plait_address *address)
+static void describe_path(const struct link *link, plait_path *path)
 {
-    return plait_address_same_machine(plait_worker_address(base->worker), address);
+    (void)link;
+    snprintf(path->transport, sizeof path->transport, "shm");
 }
 
 static void connect_to(struct backend *base, plait_endpoint *endpoint)
@@ -129,12 +133,11 @@ static _Atomic uint32_t *shared_word(struct link *base, bool ours, uint32_t inde
 }
 
 const struct backend_ops shm_backend = {
-    .name = "shm",
     .open = open_backend,
     .close = close_backend,
     .accept = accept_callers,
     .describe = describe,
-    .reaches = reaches,
+    .describe_path = describe_path,
     .connect = connect_to,
     .sever = shm_sever,
     .disconnect = shm_disconnect,

@@ -26,6 +26,9 @@ PLAIT_API void plait_log(const plait_worker *worker, plait_log_level level, cons
  * caller lacks become zero; fields that we lack must be zero. `what` names the type in errors. */
 PLAIT_API plait_status plait_struct_read(const plait_worker *worker, const char *what,
                                          const void *given, void *copy, size_t known);
+/* The reverse, for an output whose caller has set its size. */
+PLAIT_API plait_status plait_struct_write(const plait_worker *worker, const char *what,
+                                          const void *result, size_t known, void *output);
 /* Checks and copies options, which may be NULL. Refuses flags outside `flags`, and clears
  * `*options->request` so that every later failure leaves it NULL. */
 PLAIT_API plait_status plait_options_read(const plait_worker *worker, const plait_options *options,
@@ -86,6 +89,35 @@ PLAIT_API void plait_worker_notify(plait_worker *worker);
 /* A request that has succeeded already, for an operation that finishes within its call. */
 PLAIT_API plait_request *plait_request_finished(void);
 
+/* Where peers are */
+
+typedef enum plait_nearness {
+    PLAIT_ELSEWHERE,
+    PLAIT_SAME_KERNEL,  /* they share processors, but not a network namespace */
+    PLAIT_SAME_MACHINE, /* only their settings keep them from sharing memory */
+    PLAIT_SHARED_MEMORY
+} plait_nearness;
+
+PLAIT_API plait_nearness plait_address_nearness(const plait_address *a, const plait_address *b);
+/* Whether its machine has RDMA hardware. */
+PLAIT_API bool plait_address_has_rdma(const plait_address *address);
+/* Fails, as plait_endpoint_open would, if the worker has no way to the peer. */
+PLAIT_API plait_status plait_worker_check_route(plait_worker *worker, const plait_address *address,
+                                                const char *name);
+
+typedef struct plait_network_plan {
+    size_t size PLAIT_ZERO;
+    /* If so, the network opens now rather than on first use. If not, the worker stops listening,
+     * unless the `transport` setting names a network. */
+    bool is_needed PLAIT_ZERO;
+    bool is_quiet PLAIT_ZERO;           /* another worker warns of a fall to TCP */
+    const char *const *nics PLAIT_ZERO; /* as in a plait_place; the `device` setting wins */
+} plait_network_plan;
+
+/* Before the worker has its key. */
+PLAIT_API plait_status plait_worker_plan_network(plait_worker *worker,
+                                                 const plait_network_plan *plan, bool *is_rdma);
+
 /* Shared memory */
 
 /* Like plait_worker_alloc, but page-aligned, zeroed, and backed only where it is touched. */
@@ -93,16 +125,14 @@ PLAIT_API plait_status plait_worker_reserve(plait_worker *worker, size_t bytes, 
 /* Held. Whether the range lies in the worker's shared memory, and at which offset. */
 PLAIT_API bool plait_worker_locate(const plait_worker *worker, const void *memory, size_t bytes,
                                    uint64_t *offset);
-/* Whether two workers are on one machine, where they can share memory. */
-PLAIT_API bool plait_address_same_machine(const plait_address *a, const plait_address *b);
 
 /* Held. Starts connecting if nothing has yet, so that the peer's death will be noticed. */
 PLAIT_API plait_peer_state plait_endpoint_connect(plait_endpoint *endpoint);
 /* Held. Why a peer that has gone did, as a sentence with its name; "" otherwise. */
 PLAIT_API const char *plait_endpoint_failure(const plait_endpoint *endpoint);
-/* Held. A range of the peer's shared memory, or NULL if the peer was never connected or the range
- * cannot be mapped. It stays valid after the peer has gone, until the endpoint is closed or
- * connects anew. */
+/* Held. A range of the peer's shared memory, or NULL if the peer was never connected by it or
+ * the range cannot be mapped. It stays valid after the peer has gone, until the endpoint is closed
+ * or connects anew. */
 PLAIT_API void *plait_endpoint_map(plait_endpoint *endpoint, uint64_t offset, size_t bytes);
 /* Held. Wakes the peer if it sleeps, after a store to shared memory that it waits for. */
 PLAIT_API void plait_endpoint_wake(plait_endpoint *endpoint);

@@ -1,0 +1,55 @@
+/* Settles, at the start, how ranks will reach each other: so that a job which cannot work says so
+ * at once, and one on a single machine never loads a network's libraries. */
+#include "world/world.h"
+
+#include <plait/placement.h>
+
+static bool hosts_share_memory(const plait_world *world)
+{
+    for (int rank = 0; rank < world->size; rank++) {
+        int first = world->hosts[world->peers[rank].host].first_rank;
+        if (world_nearness(world, rank, first) != PLAIT_SHARED_MEMORY)
+            return false;
+    }
+    return true;
+}
+
+static plait_status check_routes(const plait_world *world, bool *needs_network)
+{
+    for (int rank = 0; rank < world->size; rank++) {
+        if (rank == world->rank || world_nearness(world, world->rank, rank) == PLAIT_SHARED_MEMORY)
+            continue;
+        *needs_network = true;
+        char name[RANK_NAME_BYTES];
+        plait_status status = plait_worker_check_route(world->worker, &world->peers[rank].address,
+                                                       world_name_rank(world, rank, name));
+        if (status != PLAIT_OK)
+            return status;
+    }
+    return PLAIT_OK;
+}
+
+static int first_with_rdma(const plait_world *world)
+{
+    int rank = 0;
+    while (rank < world->size && !plait_address_has_rdma(&world->peers[rank].address))
+        rank++;
+    return rank;
+}
+
+plait_status routes_plan(plait_world *world)
+{
+    world->shares_memory = hosts_share_memory(world);
+    plait_network_plan plan = {.size = sizeof plan,
+                               .is_quiet = world->rank != first_with_rdma(world)};
+    plait_status status = check_routes(world, &plan.is_needed);
+    /* Reading the topology takes a while, and only RDMA has a choice of NICs to make with it. */
+    if (status == PLAIT_OK && plan.is_needed &&
+        plait_address_has_rdma(&world->peers[world->rank].address)) {
+        const plait_place *place;
+        status = plait_world_place(world, &place);
+        plan.nics = status == PLAIT_OK ? place->nics : NULL;
+    }
+    return status == PLAIT_OK ? plait_worker_plan_network(world->worker, &plan, &world->has_rdma)
+                              : status;
+}

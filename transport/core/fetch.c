@@ -1,0 +1,61 @@
+/* The receiver's side of a rendezvous over a network: one read of the sender's buffer, by RDMA. */
+#include "core/rendezvous.h"
+#include "memory/registration.h"
+
+#include <plait/backend.h>
+#include <stdlib.h>
+
+struct fetch {
+    struct rdma rdma;
+    plait_request *receive;
+    unsigned char key[];
+};
+
+static void release(struct fetch *fetch)
+{
+    registration_release(fetch->receive->worker, fetch->rdma.registration);
+    free(fetch);
+}
+
+static void on_fetched(struct rdma *rdma, bool succeeded)
+{
+    struct fetch *fetch = container_of(rdma, struct fetch, rdma);
+    plait_request *receive = fetch->receive;
+    plait_endpoint *from = receive->endpoint;
+    release(fetch);
+    receive->transfer.is_fetching = false;
+    if (succeeded && !endpoint_is_gone(from)) {
+        receive->transfer.pulled = receive->transfer.pull_end;
+        transfer_finish_pulling(receive);
+        return;
+    }
+    transfer_close(receive);
+    endpoint_fail_request(from, receive);
+    endpoint_announce_when_idle(from);
+}
+
+bool fetch_start(plait_request *receive, const struct offer *offer, const void *key)
+{
+    struct link *link = receive->endpoint->link;
+    size_t bytes = receive->transfer.pull_end;
+    if (receive->strided || bytes == 0 || link->backend->ops->start_rdma == NULL)
+        return false;
+    struct fetch *fetch = malloc(sizeof *fetch + offer->key_bytes);
+    if (fetch == NULL)
+        return false;
+    memcpy(fetch->key, key, offer->key_bytes);
+    fetch->receive = receive;
+    fetch->rdma = (struct rdma){.local = receive->data,
+                                .bytes = bytes,
+                                .registration = registration_acquire(receive->worker, receive->data,
+                                                                     bytes, PLAIT_RAIL_DESTINATION),
+                                .address = offer->place,
+                                .key = fetch->key,
+                                .key_bytes = offer->key_bytes,
+                                .done = on_fetched};
+    receive->transfer.is_fetching =
+        fetch->rdma.registration != NULL && link->backend->ops->start_rdma(link, &fetch->rdma);
+    if (!receive->transfer.is_fetching)
+        release(fetch);
+    return receive->transfer.is_fetching;
+}

@@ -1,0 +1,131 @@
+/* The caller's side of the handshake in protocol.h. */
+#include "core/address.h"
+#include "net/net.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+#define REDIAL_PAUSE (100 * MILLISECOND)
+/* A worker that is swamped with callers hangs up on the slow ones. */
+enum { MOST_ATTEMPTS = 4 };
+
+static void give_up(const struct net_link *link, int error)
+{
+    plait_endpoint *endpoint = link->base.endpoint;
+    struct address peer = address_fields(&link->address);
+    ip_address ip;
+    char place[IP_TEXT_BYTES];
+    memcpy(&ip, peer.ip, sizeof ip);
+    ip_format(&ip, place);
+    if (error == ECONNREFUSED || error == ECONNRESET || error == EPIPE)
+        endpoint_gone(endpoint, PLAIT_PEER_UNREACHABLE,
+                      "has left or died: nothing answers at %s, port %u", place, peer.port);
+    else if (error == EPROTO)
+        endpoint_gone(
+            endpoint, PLAIT_PEER_UNREACHABLE,
+            "has left or died, or runs another version: a stranger answers at %s, port %u", place,
+            peer.port);
+    else if (error == ETIMEDOUT || error == EHOSTUNREACH || error == ENETUNREACH)
+        endpoint_gone(endpoint, PLAIT_PEER_UNREACHABLE,
+                      "cannot be reached at %s, port %u: %s; check the firewall, and its "
+                      "`interface` and `advertise` settings",
+                      place, peer.port, strerror(error));
+    else
+        endpoint_gone(endpoint, PLAIT_PEER_UNREACHABLE, "cannot be reached: %s",
+                      explain_errno(error));
+}
+
+/* The peer must see the end of one connection before the start of the next. */
+static bool has_lingering_predecessor(const struct net_link *link)
+{
+    list_for_each (node, &net_of(link)->unsettled) {
+        const struct net_link *other = container_of(node, struct net_link, in_unsettled);
+        if (other->state == LINK_LINGERING &&
+            memcmp(&other->address, &link->address, sizeof link->address) == 0)
+            return true;
+    }
+    return false;
+}
+
+void dial_when_due(struct net_link *link, nanoseconds now)
+{
+    if (now < link->deadline || has_lingering_predecessor(link))
+        return;
+    struct address peer = address_fields(&link->address);
+    ip_address ip;
+    memcpy(&ip, peer.ip, sizeof ip);
+    link->we_called = true;
+    link->line.socket.fd = line_dial(&ip, peer.port);
+    if (link->line.socket.fd >= 0 && worker_watch(link->base.backend->worker, &link->line.socket))
+        net_link_enter(link, LINK_DIALING);
+    else
+        give_up(link, errno);
+}
+
+void dial_start(struct backend *base, plait_endpoint *endpoint)
+{
+    struct net *net = (struct net *)base;
+    if (!fabric_ensure(net, NULL)) {
+        endpoint_gone(endpoint, PLAIT_PEER_UNREACHABLE, "cannot be reached without a network. %s",
+                      net->obstacle);
+        return;
+    }
+    struct net_link *link = net_link_create(net, endpoint);
+    if (link != NULL)
+        dial_when_due(link, 0);
+    else
+        endpoint_gone(endpoint, PLAIT_PEER_UNREACHABLE, "cannot be reached: no memory");
+}
+
+static void pause_before_redial(struct net_link *link)
+{
+    line_hang_up(link->base.backend->worker, &link->line);
+    link->deadline = net_now(net_of(link)) + REDIAL_PAUSE;
+    net_link_enter(link, LINK_PAUSED);
+}
+
+void dial_on_hangup(struct net_link *link, int error)
+{
+    if ((error == EPIPE || error == ECONNRESET) && ++link->attempts < MOST_ATTEMPTS)
+        pause_before_redial(link);
+    else
+        give_up(link, error);
+}
+
+static void on_challenge(struct net_link *link, const struct challenge *challenge)
+{
+    const struct environment *environment = link->base.backend->worker->environment;
+    link->nonces.called = challenge->nonce;
+    if (challenge->worker != address_fields(&link->address).worker)
+        give_up(link, ECONNREFUSED);
+    else if (environment->random(&link->nonces.caller, sizeof link->nonces.caller) &&
+             card_send(link))
+        net_link_enter(link, LINK_CALLING);
+    else
+        dial_on_hangup(link, errno);
+}
+
+/* Its sender has proved nothing, so it must not reach a terminal as it is. */
+static void on_refusal(const struct net_link *link, char *text)
+{
+    for (char *letter = text; *letter != '\0'; letter++)
+        if (!isascii(*letter) || !isprint(*letter))
+            *letter = '?';
+    endpoint_gone(link->base.endpoint, PLAIT_PEER_UNREACHABLE, "%s", text);
+}
+
+void dial_on_record(struct net_link *link, const struct record *record)
+{
+    bool has_called = link->state == LINK_CALLING;
+    if (record->kind == RECORD_REFUSAL)
+        on_refusal(link, record->body);
+    else if (!has_called && record->kind == RECORD_CHALLENGE &&
+             record->bytes == sizeof(struct challenge))
+        on_challenge(link, record->body);
+    else if (has_called && record->kind == RECORD_CROSSED)
+        pause_before_redial(link); /* in case the peer's own call never comes */
+    else if (has_called && card_is_genuine(net_of(link), record, true, &link->nonces))
+        card_accept(link, record->body);
+    else
+        endpoint_gone(link->base.endpoint, PLAIT_PEER_UNREACHABLE, "did not prove the key");
+}

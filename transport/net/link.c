@@ -1,0 +1,270 @@
+/* A link's life, and how it ends.
+ *
+ * Much of this is called from within a backend's `progress`, where its peers must stay. So an ended
+ * link is taken apart later, as a chore. */
+#include "net/net.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A peer that leaves or dies breaks the fabric's connection too, and either news may come first. */
+#define VERDICT_WAIT SECOND
+#define NUDGE_INTERVAL SECOND
+enum { MOST_NUDGES = 10 };
+/* After a packet has been dropped, a gap in the sequence that lasts this long is its place. */
+#define LONGEST_GAP (10 * SECOND)
+
+static void on_line(struct watch *socket);
+
+static bool find_free_index(struct net *net, uint32_t *index)
+{
+    for (*index = 0; *index < net->link_capacity; ++*index)
+        if (net->links[*index] == NULL)
+            return true;
+    uint32_t capacity = net->link_capacity > 0 ? 2 * net->link_capacity : 16;
+    struct net_link **links = reallocarray(net->links, capacity, sizeof(struct net_link *));
+    if (links == NULL)
+        return false;
+    for (uint32_t i = net->link_capacity; i < capacity; i++)
+        links[i] = NULL;
+    net->links = links;
+    net->link_capacity = capacity;
+    return true;
+}
+
+struct net_link *net_link_create(struct net *net, plait_endpoint *endpoint)
+{
+    uint32_t index;
+    struct net_link *link = find_free_index(net, &index) ? malloc(sizeof *link) : NULL;
+    if (link == NULL)
+        return NULL;
+    *link = (struct net_link){.base.backend = &net->base,
+                              .index = index,
+                              .dropped_seen = net->counters.dropped_packets,
+                              .line.socket = {-1, on_line},
+                              .address = *plait_endpoint_address(endpoint)};
+    list_init(&link->early);
+    list_init(&link->waiting_rdmas);
+    list_init(&link->started_rdmas);
+    list_init(&link->in_starting);
+    list_append(&net->unsettled, &link->in_unsettled);
+    net->links[index] = link;
+    endpoint_attach(endpoint, &link->base);
+    return link;
+}
+
+void net_link_enter(struct net_link *link, enum net_link_state state)
+{
+    struct net *net = net_of(link);
+    link->state = state;
+    if (list_is_empty(&link->in_unsettled))
+        list_append(&net->unsettled, &link->in_unsettled);
+    net->has_chores = true;
+    worker_notify(net->base.worker);
+}
+
+/* Our own leaving */
+
+void net_link_end(struct net_link *link)
+{
+    line_hang_up(link->base.backend->worker, &link->line);
+    frames_drop_early(link);
+    list_remove(&link->in_starting);
+    net_link_enter(link, LINK_ENDED);
+}
+
+void net_link_sever(struct link *base)
+{
+    struct net_link *link = (struct net_link *)base;
+    if (link->state >= LINK_LINGERING)
+        return;
+    bool has_said_goodbye =
+        link->state >= LINK_CALLING && link->state <= LINK_UP &&
+        line_send(link->line.socket.fd, RECORD_GOODBYE, &link->sent, sizeof link->sent);
+    /* Only disconnecting gets a transfer's memory back. */
+    if (has_said_goodbye && list_is_empty(&link->waiting_rdmas) &&
+        list_is_empty(&link->started_rdmas))
+        net_link_enter(link, LINK_LINGERING);
+    else
+        net_link_end(link);
+}
+
+void net_link_disconnect(struct link *base)
+{
+    struct net_link *link = (struct net_link *)base;
+    net_link_sever(base);
+    base->endpoint = NULL;
+    net_link_enter(link, link->state);
+}
+
+/* The peer's */
+
+static void lose(struct net_link *link, bool has_left, const char *reason)
+{
+    bool was_up = link->base.endpoint != NULL &&
+                  plait_endpoint_state(link->base.endpoint) == PLAIT_PEER_CONNECTED;
+    bool is_ours_to_tell = link->state < LINK_LINGERING;
+    net_link_end(link);
+    if (is_ours_to_tell)
+        endpoint_gone(link->base.endpoint,
+                      has_left ? PLAIT_PEER_LEFT
+                      : was_up ? PLAIT_PEER_LOST
+                               : PLAIT_PEER_UNREACHABLE,
+                      "%s", reason);
+}
+
+void net_link_fail(struct net_link *link, const char *format, ...)
+{
+    if (link->state == LINK_LINGERING)
+        net_link_end(link);
+    if (link->state == LINK_ENDED || link->failure != NULL)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&link->failure, format, arguments) < 0)
+        link->failure = NULL;
+    va_end(arguments);
+    link->deadline = net_now(net_of(link)) + VERDICT_WAIT;
+    net_link_enter(link, link->state == LINK_ENDING ? LINK_ENDING : LINK_FAILING);
+}
+
+/* What a peer sent just before its end may still be in the rails. */
+static void take_last_packets(struct net *net)
+{
+    enum { MOST_POLLS = 4096, QUIET_POLLS = 4 };
+    for (unsigned polls = 0, quiet = 0; polls < MOST_POLLS && quiet < QUIET_POLLS; polls++)
+        quiet = net_poll_rails(net) > 0 ? 0 : quiet + 1;
+}
+
+static void on_hangup(struct net_link *link, int error)
+{
+    if (link->state <= LINK_CALLING) {
+        dial_on_hangup(link, error);
+        return;
+    }
+    if (link->state == LINK_ENDING) {
+        line_hang_up(link->base.backend->worker, &link->line);
+        net_link_fail(link, "has left before all its messages had arrived");
+        return;
+    }
+    if (link->state < LINK_LINGERING)
+        take_last_packets(net_of(link));
+    char reason[PLAIT_ERROR_BYTES] = "has died, or exited without shutting plait down";
+    if (error != EPIPE && error != ECONNRESET)
+        snprintf(reason, sizeof reason, "no longer answers (%s): its host is down or cut off",
+                 strerror(error));
+    lose(link, false, reason);
+}
+
+static void on_record(struct net_link *link, const struct record *record)
+{
+    if (link->state <= LINK_CALLING) {
+        dial_on_record(link, record);
+    } else if (record->kind == RECORD_GOODBYE && link->state == LINK_LINGERING) {
+        net_link_end(link);
+    } else if (record->kind == RECORD_GOODBYE && record->bytes == sizeof link->promised) {
+        memcpy(&link->promised, record->body, sizeof link->promised);
+        net_link_enter(link, LINK_ENDING);
+    } else if (record->kind == RECORD_NUDGE) {
+        line_send(link->line.socket.fd, RECORD_AWAKE, NULL, 0);
+    } else if (record->kind == RECORD_AWAKE) {
+        link->is_nudging = false;
+    } else if (link->state != LINK_LINGERING) { /* where it may be the answer to our call */
+        lose(link, false, "was cut off: it sent a record that fits nothing");
+    }
+}
+
+static void on_line(struct watch *socket)
+{
+    struct net_link *link = container_of(socket, struct net_link, line.socket);
+    struct record record;
+    while (socket->fd >= 0 && line_receive(&link->line, &record)) {
+        on_record(link, &record);
+        free(record.body);
+    }
+    if (socket->fd >= 0 && errno != EAGAIN)
+        on_hangup(link, errno);
+}
+
+/* Chores */
+
+static void take_apart(struct net_link *link)
+{
+    struct net *net = net_of(link);
+    for (struct lane *lane = link->lanes; lane < link->lanes + link->lane_count; lane++) {
+        if (lane->peer != NULL)
+            net->fabric.backend.disconnect(lane->peer);
+        lane->peer = NULL;
+    }
+    if (!rdma_fail_all(link))
+        return;
+    list_remove(&link->in_unsettled);
+    if (link->base.endpoint == NULL) {
+        net->links[link->index] = NULL;
+        free(link->failure);
+        free(link);
+    }
+}
+
+void net_links_do_chores(struct net *net)
+{
+    net->has_chores = false;
+    list_for_each (node, &net->unsettled) {
+        struct net_link *link = container_of(node, struct net_link, in_unsettled);
+        if (link->state == LINK_PROVING)
+            frames_send_hellos(link);
+        if (link->state == LINK_ENDING && link->received == link->promised)
+            lose(link, true, "has left");
+        if (link->state == LINK_UP && list_is_empty(&link->early))
+            list_remove(node);
+        else if (link->state == LINK_ENDED)
+            take_apart(link);
+    }
+}
+
+/* A peer that is merely busy answers neither hello nor nudge, and is waited for. */
+static void nudge(struct net_link *link, nanoseconds now)
+{
+    if (link->deadline == 0 || link->is_nudging)
+        link->deadline = now + NUDGE_INTERVAL;
+    if (now < link->deadline)
+        return;
+    link->is_nudging = line_send(link->line.socket.fd, RECORD_NUDGE, NULL, 0);
+    if (++link->attempts <= MOST_NUDGES)
+        return;
+    const struct lane *lane = &link->lanes[__builtin_ctz(~link->hellos_heard) % link->lane_count];
+    const plait_rail_info *rail = &net_of(link)->fabric.rails[lane->rail].info;
+    net_link_fail(link,
+                  "answers over TCP, but nothing passes by %s between our %s and its %s; check the "
+                  "firewall and the fabric, or set `ports`, `device` or `provider`",
+                  rail->provider, rail->device, lane->peer_device);
+}
+
+static void watch_gap(struct net_link *link, nanoseconds now)
+{
+    if (list_is_empty(&link->early) || net_of(link)->counters.dropped_packets == link->dropped_seen)
+        return;
+    if (link->deadline == 0)
+        link->deadline = now + LONGEST_GAP;
+    else if (now >= link->deadline)
+        lose(link, false, "was cut off: one of its packets was damaged on the way");
+}
+
+void net_links_watch_clock(struct net *net, nanoseconds now)
+{
+    list_for_each (node, &net->unsettled) {
+        struct net_link *link = container_of(node, struct net_link, in_unsettled);
+        bool has_failed =
+            link->state == LINK_FAILING || (link->state == LINK_ENDING && link->failure != NULL);
+        if (link->state == LINK_PAUSED)
+            dial_when_due(link, now);
+        else if (link->state == LINK_PROVING)
+            nudge(link, now);
+        else if (has_failed && now >= link->deadline)
+            lose(link, false, link->failure != NULL ? link->failure : "was lost by the fabric");
+        else if (!has_failed && link->state <= LINK_ENDING)
+            watch_gap(link, now);
+    }
+}
