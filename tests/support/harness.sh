@@ -18,4 +18,4 @@ eventually gone "$(<straggler)"
 [[ ! -e $(<scratch) ]] || fail "the scratch directory was left behind"
 
 expect_success env PLAIT_TIMEOUT=1 "$run_test" env
-expect_no_match stdout '^PLAIT_'
+expect_no_match stdout '^PLAIT_TIMEOUT'

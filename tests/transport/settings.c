@@ -83,6 +83,7 @@ static void the_string_beats_the_environment_which_beats_the_default(void)
 static void every_default_is_a_valid_value(void)
 {
     plait_settings *settings;
+    unsetenv("PLAIT_INTERFACE");
     CHECK_OK(plait_settings_read(NULL, &settings));
     const plait_setting *row;
     for (size_t i = 0; (row = plait_settings_at(settings, i)); i++) {

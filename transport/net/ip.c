@@ -2,6 +2,7 @@
 #include "base/compiler.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fnmatch.h>
 #include <ifaddrs.h>
 #include <netdb.h>
@@ -207,6 +208,7 @@ bool interface_find(const char *wanted, struct interface *found)
         snprintf(found->name, sizeof found->name, "%s", entry->ifa_name);
     }
     freeifaddrs(all);
+    errno = ENODEV;
     return best > 0;
 }
 

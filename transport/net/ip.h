@@ -45,7 +45,8 @@ struct interface {
 };
 
 /* The best interface that is up and fits a name such as "ib*", or a subnet. With NULL, the one
- * that other hosts are most likely to reach, which is loopback only if there is no other. */
+ * that other hosts are most likely to reach, which is loopback only if there is no other. Sets
+ * errno, to ENODEV if none fits. */
 bool interface_find(const char *wanted, struct interface *found);
 /* Those that are up, for an error message. */
 void interfaces_describe(char *text, size_t capacity);

@@ -16,6 +16,11 @@ static bool add_interface(struct net *net, const char *wanted)
     }
     if (interface_find(wanted, &net->interfaces[net->interface_count++]))
         return true;
+    if (errno != ENODEV) {
+        snprintf(net->obstacle, sizeof net->obstacle, "cannot list the IP interfaces: %s",
+                 explain_errno(errno));
+        return false;
+    }
     char present[256];
     interfaces_describe(present, sizeof present);
     snprintf(net->obstacle, sizeof net->obstacle,
