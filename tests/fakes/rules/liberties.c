@@ -101,6 +101,15 @@ static void refuses_holes_and_used_keys(void)
                 -FI_EFAULT);
 }
 
+static void shares_a_key_until_the_pages_change(void)
+{
+    uint64_t key = fi_mr_key(a.region);
+    CHECK(fi_mr_key(register_on(&a, a.memory, MEMORY_BYTES, EVERY_ACCESS)) == key);
+    CHECK(mmap(a.memory, MEMORY_BYTES, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == a.memory);
+    CHECK(fi_mr_key(register_on(&a, a.memory, MEMORY_BYTES, EVERY_ACCESS)) != key);
+}
+
 static void completes_a_write_before_it_is_visible(void)
 {
     do { /* again only if this process was held up for longer than the write is hidden */
@@ -262,6 +271,7 @@ const strict_case liberties[] = {
     SHOWS(fails_bad_remote_accesses, "cxi"),
     SHOWS(fails_an_unknown_initiator, "direct"),
     SHOWS(refuses_holes_and_used_keys, "cxi"),
+    SHOWS(shares_a_key_until_the_pages_change, "efa"),
     SHOWS(completes_a_write_before_it_is_visible, "verbs"),
     SHOWS(places_the_last_byte_first, "cxi"),
     SHOWS(needs_progress_at_the_target, "cxi"),

@@ -14,17 +14,21 @@
 
 /* clang-format off */
 static const struct personality personalities[] = {
-    {.name = "verbs", .caps = CAPS | FI_MULTI_RECV, .order = FI_ORDER_SAS, .mr_mode = VERBS_MODES,
+    {.name = "verbs", .fabric = "strict",
+     .caps = CAPS | FI_MULTI_RECV, .order = FI_ORDER_SAS, .mr_mode = VERBS_MODES,
      .key_bytes = 4, .inject_bytes = 64, .message_bytes = 65536, .pieces = 2, .transmits = 16,
      .receives = 16, .has_wait_fd = true, .connects_lazily = true, .hides_deaths = true,
      .always_overruns = true},
-    {.name = "efa", .caps = CAPS | FI_MULTI_RECV, .order = FI_ORDER_SAS, .mr_mode = VERBS_MODES,
+    {.name = "efa", .fabric = "strict",
+     .caps = CAPS | FI_MULTI_RECV, .order = FI_ORDER_SAS, .mr_mode = VERBS_MODES,
      .key_bytes = 8, .inject_bytes = 100, .message_bytes = 30001, .pieces = 2, .transmits = 24,
-     .receives = 8, .has_wait_fd = true, .holds_sends = true},
-    {.name = "cxi", .caps = CAPS | FI_MULTI_RECV, .order = FI_ORDER_SAS,
+     .receives = 8, .has_wait_fd = true, .holds_sends = true, .caches_regions = true},
+    {.name = "cxi", .fabric = "strict",
+     .caps = CAPS | FI_MULTI_RECV, .order = FI_ORDER_SAS,
      .mr_mode = FI_MR_ENDPOINT | FI_MR_ALLOCATED, .key_bytes = 4, .inject_bytes = 192,
      .message_bytes = 100000, .pieces = 1, .transmits = 8, .receives = 4, .has_wait_fd = true},
-    {.name = "direct", .caps = CAPS, .mr_mode = VERBS_MODES, .key_bytes = 4, .inject_bytes = 32,
+    {.name = "direct", .fabric = "efa-direct", /* only this name tells of `needs_initiators` */
+     .caps = CAPS, .mr_mode = VERBS_MODES, .key_bytes = 4, .inject_bytes = 32,
      .message_bytes = 8192, .pieces = 1, .transmits = 32, .receives = 32,
      .needs_initiators = true},
 };
@@ -92,7 +96,7 @@ static bool suits(const struct fi_info *hints, const struct fi_info *offer,
     return !(hints->caps & ~is->caps) && hints->mode & FI_CONTEXT2 &&
            hints->addr_format == FI_FORMAT_UNSPEC && queues_suit(hints, is) &&
            domain_suits(hints->domain_attr, offer->domain_attr) &&
-           (!hints->fabric_attr || name_suits(hints->fabric_attr->name, "strict"));
+           (!hints->fabric_attr || name_suits(hints->fabric_attr->name, is->fabric));
 }
 
 /* Naming no direction asks for all of them. */
@@ -158,7 +162,7 @@ static struct fi_info *describe(const struct personality *is, int device)
     info->ep_attr->type = FI_EP_RDM;
     info->ep_attr->max_msg_size = is->message_bytes;
     info->ep_attr->tx_ctx_cnt = info->ep_attr->rx_ctx_cnt = 1;
-    info->fabric_attr->name = strdup("strict");
+    info->fabric_attr->name = strdup(is->fabric);
     describe_domain(info->domain_attr, is, device);
     return info;
 }

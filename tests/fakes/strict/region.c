@@ -27,9 +27,14 @@ static struct region *with_descriptor(struct domain *domain, const void *descrip
     return NULL;
 }
 
+static bool has_its_pages(const struct region *region)
+{
+    return pin_holds(region->pins[0]) && pin_holds(region->pins[1]);
+}
+
 void region_check_pages(const struct region *region)
 {
-    REQUIRE(pin_holds(region->pins[0]) && pin_holds(region->pins[1]), "pinned pages",
+    REQUIRE(has_its_pages(region), "pinned pages",
             "the %zu bytes at %p were unmapped after they were registered; a device would use the "
             "old pages",
             region->bytes, (void *)region->base);
@@ -135,6 +140,19 @@ static int choose_key(struct domain *domain, uint64_t requested, uint64_t *key)
     return 0;
 }
 
+/* Like a cache that notices munmap. */
+static const struct region *find_twin(struct domain *domain, const void *base, size_t bytes,
+                                      uint64_t access)
+{
+    list_for_each (node, &domain->regions) {
+        const struct region *region = OWNER(node, region, node);
+        if (region->base == base && region->bytes == bytes && region->access == access &&
+            has_its_pages(region))
+            return region;
+    }
+    return NULL;
+}
+
 static int register_range(struct fid *fid, const void *base, size_t bytes, uint64_t access,
                           uint64_t offset, uint64_t requested_key, uint64_t flags,
                           struct fid_mr **out, void *context)
@@ -152,20 +170,22 @@ static int register_range(struct fid *fid, const void *base, size_t bytes, uint6
     if (error)
         return error;
 
+    const struct region *twin =
+        domain->is->caches_regions ? find_twin(domain, base, bytes, access) : NULL;
     struct region *region = zeroed(sizeof *region);
     *region = (struct region){
         .domain = domain,
         .base = (char *)base,
         .bytes = bytes,
         .access = access,
-        .key = key,
+        .key = twin ? twin->key : key,
         .is_enabled = !(domain->is->mr_mode & FI_MR_ENDPOINT),
         .pins = {pin_take(base), pin_take((const char *)base + bytes - 1)},
     };
     /* No descriptor is ever used again, nor is it the address of anything. */
     region->fid = (struct fid_mr){{FI_CLASS_MR, context, &ops},
                                   (void *)(uintptr_t)prng_next(&domain->random),
-                                  region->is_enabled ? key : FI_KEY_NOTAVAIL};
+                                  region->is_enabled ? region->key : FI_KEY_NOTAVAIL};
     list_append(&domain->regions, &region->node);
     domain->children++;
     *out = &region->fid;

@@ -23,7 +23,7 @@ enum { DEVICES = 2, MOST_PIECES = 2, JUNK = 0xdb };
 /* provider.c */
 
 struct personality {
-    const char *name;
+    const char *name, *fabric;
     uint64_t caps, order;
     int mr_mode;
     size_t key_bytes, inject_bytes, message_bytes, pieces, transmits, receives;
@@ -32,6 +32,7 @@ struct personality {
     bool holds_sends;      /* nothing leaves until the next progress */
     bool hides_deaths;     /* operations to a dead peer never end, and cannot be cancelled */
     bool always_overruns;  /* even with FI_RM_ENABLED */
+    bool caches_regions;   /* a range that is registered twice has one key */
     bool needs_initiators; /* an RMA target must have the initiator in its address vector */
 };
 
