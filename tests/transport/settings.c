@@ -54,6 +54,8 @@ static void durations_read_as_people_write_them(void)
             FAIL("\"%s\" is not refused by name", bad[i]);
     CHECK_OK(plait_parse_duration("never", &seconds));
     CHECK(isinf(seconds));
+    CHECK_OK(plait_parse_duration("0e400", &seconds));
+    CHECK(seconds == 0);
     CHECK_STATUS(plait_parse_duration(NULL, &seconds), PLAIT_ERR_INVALID);
 }
 

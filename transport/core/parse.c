@@ -127,7 +127,7 @@ plait_status plait_parse_duration(const char *text, double *seconds)
     for (size_t i = 0; has_number && !quantity.overflowed && i < ARRAY_LENGTH(units); i++) {
         if (unit_is(&quantity, units[i].name)) {
             double number = (double)quantity.digits / (double)quantity.divisor;
-            *seconds = number * pow(10, quantity.exponent) * units[i].seconds;
+            *seconds = number == 0 ? 0 : number * pow(10, quantity.exponent) * units[i].seconds;
             return PLAIT_OK;
         }
     }

@@ -120,12 +120,6 @@ static int place_of_choice(const char *list, const char *word)
     return place_in_list(list, word, strlen(word));
 }
 
-const char *setting_unless_auto(const plait_settings *settings, enum setting_id id)
-{
-    const char *text = settings->rows[id].text;
-    return strcasecmp(text, "auto") != 0 ? text : NULL;
-}
-
 bool setting_next_item(const char **list, char item[SETTING_ITEM_BYTES])
 {
     *list += strspn(*list, "," SPACES);

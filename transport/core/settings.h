@@ -4,6 +4,8 @@
 
 #include <plait/layer.h>
 
+#include <strings.h>
+
 enum setting_id {
     SETTING_TRANSPORT,
     SETTING_PROVIDER,
@@ -50,7 +52,12 @@ static inline double setting_number(const plait_settings *settings, enum setting
 }
 
 /* The text, or NULL if that is "auto". */
-const char *setting_unless_auto(const plait_settings *settings, enum setting_id id);
+static inline const char *setting_unless_auto(const plait_settings *settings, enum setting_id id)
+{
+    const char *text = settings->rows[id].text;
+    return strcasecmp(text, "auto") != 0 ? text : NULL;
+}
+
 /* Takes the next item from a list that commas or spaces separate. Returns false at its end. */
 bool setting_next_item(const char **list, char item[SETTING_ITEM_BYTES]);
 

@@ -171,17 +171,38 @@ static COLD void on_hello(struct net_link *link, uint64_t lane)
 
 /* Checking */
 
-static struct net_link *addressee(const struct net *net, const struct frame *frame)
+static struct net_link *link_at(const struct net *net, uint32_t index)
 {
-    struct net_link *link = frame->link < net->link_capacity ? net->links[frame->link] : NULL;
-    return link != NULL && link->lane_count > 0 && link->token == frame->token ? link : NULL;
+    struct net_link *link = index < net->link_capacity ? net->links[index] : NULL;
+    return link != NULL && link->lane_count > 0 ? link : NULL;
 }
 
-/* The token was right, so this is the peer's, and the connection has lost a packet for good. */
-static COLD void on_damage(struct net_link *link)
+static bool is_sealed_for(const struct net_link *link, const struct frame *frame, size_t bytes)
 {
-    net_of(link)->counters.dropped_packets++;
-    endpoint_break(link->base.endpoint, "one of its packets was damaged on the way");
+    return frame->seal == frame_seal(link->unsealing, frame, bytes);
+}
+
+static struct net_link *link_with_token(const struct net *net, uint32_t token)
+{
+    for (uint32_t index = 0; index < net->link_capacity; index++)
+        if (link_at(net, index) != NULL && net->links[index]->token == token)
+            return net->links[index];
+    return NULL;
+}
+
+/* If two of its index, token and seal agree, it is a peer's rather than a stranger's, and that
+ * connection has lost a packet for good. */
+static COLD void drop(struct net *net, const struct frame *frame, size_t bytes)
+{
+    net->counters.dropped_packets++;
+    struct net_link *link = link_at(net, frame->link);
+    if (link == NULL || (link->token != frame->token && !is_sealed_for(link, frame, bytes))) {
+        link = link_with_token(net, frame->token);
+        if (link == NULL || !is_sealed_for(link, frame, bytes))
+            return;
+    }
+    if (link->state < LINK_LINGERING)
+        endpoint_break(link->base.endpoint, "one of its packets was damaged on the way");
 }
 
 /* Handlers are promised aligned data; the rest of the core only copies. */
@@ -201,19 +222,19 @@ void frame_receive(void *context, const void *header, size_t header_bytes, const
 {
     struct net *net = context;
     struct frame frame;
-    struct net_link *link = NULL;
-    if (likely(header_bytes == sizeof frame)) {
-        memcpy(&frame, header, sizeof frame);
-        link = addressee(net, &frame);
-    }
-    net->counters.dropped_packets += link == NULL;
-    if (unlikely(link == NULL || link->state >= LINK_LINGERING))
-        return;
-    if (unlikely(bytes > link->payload_bytes ||
-                 frame.seal != frame_seal(link->unsealing, &frame, bytes))) {
-        on_damage(link);
+    if (unlikely(header_bytes != sizeof frame)) {
+        net->counters.dropped_packets++;
         return;
     }
+    memcpy(&frame, header, sizeof frame);
+    struct net_link *link = link_at(net, frame.link);
+    if (unlikely(link == NULL || link->token != frame.token || bytes > link->payload_bytes ||
+                 !is_sealed_for(link, &frame, bytes))) {
+        drop(net, &frame, bytes);
+        return;
+    }
+    if (unlikely(link->state >= LINK_LINGERING))
+        return;
     net->interest = INTEREST_AFTER_TRAFFIC;
     if (is_before(link->confirmed, frame.received))
         link->confirmed = frame.received;

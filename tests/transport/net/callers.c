@@ -1,0 +1,228 @@
+/* Who gets in at a worker's port, and the settings that say where that is. */
+#include "core/address.h"
+#include "couple.h"
+#include "net/ip.h"
+#include "net/protocol.h"
+#include "support/random.h"
+
+#include <errno.h>
+#include <poll.h>
+
+static uint16_t port_of(const plait_worker *worker)
+{
+    return address_fields(plait_worker_address(worker)).port;
+}
+
+static int call(const plait_worker *worker)
+{
+    struct sockaddr_in place = {.sin_family = AF_INET,
+                                .sin_port = htons(port_of(worker)),
+                                .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK_EQUAL(connect(fd, (struct sockaddr *)&place, sizeof place), 0);
+    return fd;
+}
+
+/* Returns 0 once the worker has hung up. */
+static size_t hear(couple *both, int fd, void *data, size_t capacity)
+{
+    ssize_t got;
+    while ((got = recv(fd, data, capacity, MSG_DONTWAIT)) < 0 && errno == EAGAIN)
+        couple_progress(both);
+    return got > 0 ? (size_t)got : 0;
+}
+
+static void say_and_be_dismissed(couple *both, const void *data, size_t bytes)
+{
+    int fd = call(both->workers[1]);
+    CHECK_EQUAL(send(fd, data, bytes, 0), bytes);
+    shutdown(fd, SHUT_WR);
+    for (char answer[256]; hear(both, fd, answer, sizeof answer) > 0;) {
+    }
+    close(fd);
+}
+
+static void strangers_are_counted_and_disturb_nothing(void)
+{
+    enum { STRANGERS = 60 };
+    couple both;
+    couple_create(&both, "", "");
+    CHECK_OK(couple_pass(&both, 8));
+    size_t descriptors = count_descriptors();
+    prng generator = prng_seeded(1);
+    for (unsigned i = 0; i < STRANGERS; i++) {
+        unsigned char bytes[2000];
+        size_t count = 1 + prng_below(&generator, sizeof bytes);
+        fill(bytes, sizeof bytes, i);
+        /* Some get as far as a header, with a length that is true or is not. */
+        struct record_header header = {NET_PROTOCOL, (uint16_t)(i % 8),
+                                       (uint16_t)(count - sizeof header + (i % 3 == 1))};
+        if (i % 3 > 0)
+            memcpy(bytes, &header, sizeof header);
+        say_and_be_dismissed(&both, bytes, count);
+    }
+    CHECK_EQUAL(counters_of(both.workers[1]).refused_connections, STRANGERS);
+    CHECK_EQUAL(count_descriptors(), descriptors);
+    CHECK_OK(couple_pass(&both, LARGE));
+    couple_destroy(&both);
+}
+
+static void silent_callers_do_not_shut_the_job_out(void)
+{
+    couple both;
+    int silent[150];
+    couple_create(&both, "", "");
+    for (size_t i = 0; i < COUNT(silent); i++)
+        silent[i] = call(both.workers[1]);
+    plait_request *send;
+    CHECK_OK(plait_tag_send(both.peers[0], NULL, 0, TAG(0), PLAIT_WITH(.request = &send)));
+    CHECK_OK(plait_worker_start_thread(both.workers[1]));
+    CHECK_OK(plait_wait(send));
+    CHECK(counters_of(both.workers[1]).refused_connections > 0);
+    for (size_t i = 0; i < COUNT(silent); i++)
+        close(silent[i]);
+    couple_destroy(&both);
+}
+
+/* Takes the port of the second worker, which must have gone. */
+static int usurp(uint16_t port)
+{
+    struct sockaddr_in place = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    if (bind(fd, (struct sockaddr *)&place, sizeof place) != 0 || listen(fd, 1) != 0)
+        check_skip("another process has taken the port");
+    return fd;
+}
+
+static void an_impostor_learns_no_key_and_cannot_reuse_a_card(void)
+{
+    couple both;
+    plait_request *pending;
+    couple_create(&both, "", "");
+    struct address gone = address_fields(plait_worker_address(both.workers[1]));
+    CHECK_OK(plait_worker_destroy(both.workers[1], NULL));
+    int listener = usurp(gone.port);
+    both.workers[1] = create_worker(over_faulty(""), &both.key);
+    CHECK_OK(plait_tag_send(both.peers[0], NULL, 0, TAG(0), PLAIT_WITH(.request = &pending)));
+
+    int fd = accept(listener, NULL, NULL);
+    struct {
+        struct record_header header;
+        struct challenge body;
+    } challenge = {{NET_PROTOCOL, RECORD_CHALLENGE, sizeof challenge.body},
+                   {.worker = gone.worker}};
+    CHECK_EQUAL(send(fd, &challenge, sizeof challenge, 0), sizeof challenge);
+    char card[LONGEST_RECORD];
+    size_t bytes = hear(&both, fd, card, sizeof card);
+    CHECK(bytes > sizeof(struct card) && !memmem(card, bytes, &both.key, sizeof both.key / 2));
+
+    CHECK_EQUAL(send(fd, card, bytes, 0), bytes);
+    CHECK_ERROR(couple_wait(&both, pending), PLAIT_ERR_PEER, "did not prove the key");
+    say_and_be_dismissed(&both, card, bytes);
+    CHECK_EQUAL(counters_of(both.workers[1]).refused_connections, 1);
+    close(fd);
+    close(listener);
+    couple_destroy(&both);
+}
+
+/* Settings */
+
+static void a_range_of_ports_is_kept_to(void)
+{
+    char settings[64];
+    plait_worker *first = create_worker(NULL, NULL), *second;
+    snprintf(settings, sizeof settings, "ports=%u", port_of(first));
+    plait_worker_params params = {.size = sizeof params, .settings = settings};
+    CHECK_ERROR(plait_worker_create(&params, &second), PLAIT_ERR_UNSUPPORTED, "widen the range");
+    snprintf(settings, sizeof settings, "ports=%u-%u", port_of(first), port_of(first) + 200U);
+    second = create_worker(settings, NULL);
+    CHECK(port_of(second) > port_of(first) && port_of(second) <= port_of(first) + 200);
+    CHECK_OK(plait_worker_destroy(first, NULL));
+    CHECK_OK(plait_worker_destroy(second, NULL));
+}
+
+static void peers_call_the_advertised_address(void)
+{
+    couple both;
+    plait_request *send;
+    couple_create(&both, "", "advertise=127.0.0.9");
+    CHECK_OK(plait_tag_send(both.peers[0], NULL, 0, TAG(0), PLAIT_WITH(.request = &send)));
+    CHECK_ERROR(couple_wait(&both, send), PLAIT_ERR_PEER, "nothing answers at 127.0.0.9");
+    couple_destroy(&both);
+}
+
+static void loopback_never_leads_to_another_machine(void)
+{
+    plait_key key = {0};
+    plait_endpoint *endpoint;
+    plait_address elsewhere;
+    plait_worker *worker = create_worker("interface=127.0.0.0/8", &key);
+    plait_worker *local = create_worker("transport=shm", &key);
+    struct address fields = address_fields(plait_worker_address(worker));
+    fields.machine++;
+    address_store(fields, &elsewhere);
+    CHECK_ERROR(plait_endpoint_open(worker, &elsewhere, "it", &endpoint), PLAIT_ERR_UNSUPPORTED,
+                "only a loopback address");
+    CHECK_ERROR(plait_endpoint_open(local, &elsewhere, "it", &endpoint), PLAIT_ERR_UNSUPPORTED,
+                "transport=shm");
+    CHECK_EQUAL(port_of(local), 0);
+    CHECK_OK(plait_worker_destroy(worker, NULL));
+    CHECK_OK(plait_worker_destroy(local, NULL));
+}
+
+static void ports_and_subnets_read_as_people_write_them(void)
+{
+    static const char *const bad_ports[] = {"", "0", "-5", "7-", "9-8", "65536", "1-2-3", "http"};
+    static const char *const bad_subnets[] = {"eth0", "10.0.0/8", "10.0.0.0/33", "::/129", "::/"};
+    struct ports ports;
+    struct subnet subnet;
+    CHECK(ports_parse("7000 - 65535", &ports) && ports.first == 7000 && ports.last == 65535);
+    CHECK(ports_parse("80", &ports) && ports.first == 80 && ports.last == 80);
+    CHECK(ports_parse("Any", &ports) && ports.first == 0);
+    CHECK(subnet_parse("10.1.0.0/16", &subnet) && subnet.bits == 112);
+    CHECK(subnet_parse("fd00::1", &subnet) && subnet.bits == 128);
+    for (size_t i = 0; i < COUNT(bad_ports); i++)
+        CHECK(!ports_parse(bad_ports[i], &ports));
+    for (size_t i = 0; i < COUNT(bad_subnets); i++)
+        CHECK(!subnet_parse(bad_subnets[i], &subnet));
+
+    struct interface found;
+    CHECK(interface_find("l?", &found) && strcmp(found.name, "lo") == 0);
+    CHECK(interface_find("127.0.0.1/31", &found) && ip_is_loopback(&found.ip));
+    CHECK(!interface_find("127.255.255.2/31", &found));
+}
+
+/* Key and messages count up from 0. The digests are from `openssl mac SIPHASH`. */
+static void the_proof_is_siphash(void)
+{
+    static const struct {
+        size_t bytes;
+        struct digest digest;
+    } known[] = {{0, {0xe6a825ba047f81a3, 0x930255c71472f66d}},
+                 {7, {0x53c1dbd8beebf1a1, 0x3982f01fa64ab8c0}},
+                 {8, {0x61f55862baa9623b, 0xb49714f364e2830f}},
+                 {63, {0x4a83502f77d15051, 0x7cbd3f979a063e50}}};
+    plait_key key;
+    unsigned char message[64];
+    for (size_t i = 0; i < sizeof message; i++)
+        message[i] = (unsigned char)i;
+    memcpy(&key, message, sizeof key);
+    for (size_t i = 0; i < COUNT(known); i++)
+        CHECK(digests_are_equal(siphash(&key, message, known[i].bytes), known[i].digest));
+}
+
+int main(int argc, char **argv)
+{
+    static const test_case cases[] = {
+        ALONE(strangers_are_counted_and_disturb_nothing),
+        ALONE(silent_callers_do_not_shut_the_job_out),
+        ALONE(an_impostor_learns_no_key_and_cannot_reuse_a_card),
+        ALONE(a_range_of_ports_is_kept_to),
+        ALONE(peers_call_the_advertised_address),
+        ALONE(loopback_never_leads_to_another_machine),
+        ALONE(ports_and_subnets_read_as_people_write_them),
+        ALONE(the_proof_is_siphash),
+    };
+    return run_cases(cases, COUNT(cases), argc, argv);
+}
