@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -34,13 +33,6 @@ static void dismiss(struct caller *caller)
     caller->net->caller_count--;
     free(caller->card);
     free(caller);
-}
-
-static void turn_away(int fd, const char *format, const char *cause)
-{
-    char text[PLAIT_ERROR_BYTES];
-    snprintf(text, sizeof text, format, cause);
-    line_send(fd, RECORD_REFUSAL, text, strlen(text));
 }
 
 /* A scan of ports should not flood the log, so only the first is a warning. */
@@ -76,7 +68,7 @@ static void take_first_call(struct caller *caller)
     if (link != NULL)
         take_call(caller, link);
     else
-        turn_away(caller->line.socket.fd, "could not accept us: %s", "no memory");
+        line_refuse(caller->line.socket.fd, "could not accept us: no memory");
 }
 
 /* Returns false if it must wait for an earlier connection, or for our own call, to end. */
@@ -112,14 +104,14 @@ static bool examine(struct caller *caller, struct record *record)
     char why[PLAIT_ERROR_BYTES];
     if (!card_is_genuine(net, record, false, &caller->nonces)) {
         count_refusal(net, "its key is wrong");
-        turn_away(fd, "%s", "refused our key; both workers must be given the same one");
+        line_refuse(fd, "refused our key; both workers must be given the same one");
     } else if (!address_is_valid(&card->address) ||
                endpoint_backend_for(net->base.worker, &card->address) != &net->base) {
-        turn_away(fd, "could not accept us: %s", "our address is not one for the network");
+        line_refuse(fd, "could not accept us: our address is not one for the network");
     } else if (!fabric_ensure(net, NULL)) {
-        turn_away(fd, "has no network. %.400s", net->obstacle);
+        line_refuse(fd, "has no network. %.400s", net->obstacle);
     } else if (!card_suits(net, card, why, sizeof why)) {
-        turn_away(fd, "%s", why);
+        line_refuse(fd, "%s", why);
     } else {
         caller->card = record->body;
         record->body = NULL;
@@ -151,7 +143,7 @@ static void challenge(struct net *net, int fd)
     plait_worker *worker = net->base.worker;
     struct caller *caller = malloc(sizeof *caller);
     if (caller == NULL) {
-        turn_away(fd, "could not accept us: %s", "no memory");
+        line_refuse(fd, "could not accept us: no memory");
         line_close_socket(fd);
         return;
     }
@@ -173,7 +165,7 @@ static bool turn_away_without_descriptors(struct net *net)
     close(net->spare_fd);
     int fd = line_accept(net->listener.fd);
     if (fd >= 0) {
-        turn_away(fd, "could not accept us: %s", explain_errno(EMFILE));
+        line_refuse(fd, "could not accept us: %s", explain_errno(EMFILE));
         line_close_socket(fd);
     }
     net->spare_fd = fcntl(net->base.worker->epoll_fd, F_DUPFD_CLOEXEC, 0);

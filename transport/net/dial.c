@@ -2,7 +2,6 @@
 #include "core/address.h"
 #include "net/net.h"
 
-#include <ctype.h>
 #include <errno.h>
 
 #define REDIAL_PAUSE (100 * MILLISECOND)
@@ -105,20 +104,11 @@ static void on_challenge(struct net_link *link, const struct challenge *challeng
         dial_on_hangup(link, errno);
 }
 
-/* Its sender has proved nothing, so it must not reach a terminal as it is. */
-static void on_refusal(const struct net_link *link, char *text)
-{
-    for (char *letter = text; *letter != '\0'; letter++)
-        if (!isascii(*letter) || !isprint(*letter))
-            *letter = '?';
-    endpoint_gone(link->base.endpoint, PLAIT_PEER_UNREACHABLE, "%s", text);
-}
-
 void dial_on_record(struct net_link *link, const struct record *record)
 {
     bool has_called = link->state == LINK_CALLING;
     if (record->kind == RECORD_REFUSAL)
-        on_refusal(link, record->body);
+        endpoint_gone(link->base.endpoint, PLAIT_PEER_UNREACHABLE, "%s", (char *)record->body);
     else if (!has_called && record->kind == RECORD_CHALLENGE &&
              record->bytes == sizeof(struct challenge))
         on_challenge(link, record->body);

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -176,6 +178,24 @@ bool line_send(int fd, enum record_kind kind, const void *body, size_t bytes)
     return sent >= 0 && (size_t)sent == sizeof header + bytes;
 }
 
+void line_refuse(int fd, const char *format, ...)
+{
+    char text[PLAIT_ERROR_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    line_send(fd, RECORD_REFUSAL, text, strlen(text));
+}
+
+/* Its sender may have proved nothing, so it must not reach a terminal as it is. */
+static void make_printable(char *text)
+{
+    for (; *text != '\0'; text++)
+        if (*text < ' ' || *text > '~')
+            *text = '?';
+}
+
 /* Fills `part`, which comes `offset` bytes into the record. */
 static bool receive_part(struct line *line, void *part, size_t offset, size_t bytes)
 {
@@ -205,6 +225,8 @@ bool line_receive(struct line *line, struct record *record)
         return false;
     if (!receive_part(line, line->body, sizeof *header, header->bytes))
         return false;
+    if (header->kind == RECORD_REFUSAL)
+        make_printable(line->body);
     *record = (struct record){header->kind, header->bytes, line->body};
     line->body = NULL;
     line->received = 0;

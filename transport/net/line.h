@@ -28,6 +28,8 @@ int line_dial(const ip_address *ip, uint16_t port);
 void line_close_socket(int fd);
 
 bool line_send(int fd, enum record_kind kind, const void *body, size_t bytes);
+/* Words that follow our name in the peer's error. */
+void line_refuse(int fd, const char *format, ...) PLAIT_PRINTF(2, 3);
 /* Fails with EAGAIN until a record is whole, EPIPE at the end, and EPROTO for foreign bytes. */
 bool line_receive(struct line *line, struct record *record);
 void line_hang_up(plait_worker *worker, struct line *line);

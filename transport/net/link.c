@@ -115,6 +115,14 @@ static void lose(struct net_link *link, bool has_left, const char *reason)
                       "%s", reason);
 }
 
+/* The peer is told why, or it would take us for dead. */
+static void give_up(struct net_link *link, const char *reason)
+{
+    if (link->line.socket.fd >= 0)
+        line_refuse(link->line.socket.fd, "has given the connection up, since our side %s", reason);
+    lose(link, false, reason);
+}
+
 void net_link_fail(struct net_link *link, const char *format, ...)
 {
     if (link->state == LINK_LINGERING)
@@ -167,12 +175,14 @@ static void on_record(struct net_link *link, const struct record *record)
     } else if (record->kind == RECORD_GOODBYE && record->bytes == sizeof link->promised) {
         memcpy(&link->promised, record->body, sizeof link->promised);
         net_link_enter(link, LINK_ENDING);
+    } else if (record->kind == RECORD_REFUSAL) {
+        lose(link, false, record->body);
     } else if (record->kind == RECORD_NUDGE) {
         line_send(link->line.socket.fd, RECORD_AWAKE, NULL, 0);
     } else if (record->kind == RECORD_AWAKE) {
         link->is_nudging = false;
     } else if (link->state != LINK_LINGERING) { /* where it may be the answer to our call */
-        lose(link, false, "was cut off: it sent a record that fits nothing");
+        give_up(link, "was cut off: it sent a record that fits nothing");
     }
 }
 
@@ -236,10 +246,11 @@ static void nudge(struct net_link *link, nanoseconds now)
         return;
     const struct lane *lane = &link->lanes[__builtin_ctz(~link->hellos_heard) % link->lane_count];
     const plait_rail_info *rail = &net_of(link)->fabric.rails[lane->rail].info;
-    net_link_fail(link,
-                  "answers over TCP, but nothing passes by %s between our %s and its %s; check the "
-                  "firewall and the fabric, or set `ports`, `device` or `provider`",
-                  rail->provider, rail->device, lane->peer_device);
+    net_link_fail(
+        link,
+        "answers over TCP, but nothing passes by %s between %s here and %s there; check the "
+        "firewall and the fabric, or set `ports`, `device` or `provider`",
+        rail->provider, rail->device, lane->peer_device);
 }
 
 static void watch_gap(struct net_link *link, nanoseconds now)
@@ -249,7 +260,7 @@ static void watch_gap(struct net_link *link, nanoseconds now)
     if (link->deadline == 0)
         link->deadline = now + LONGEST_GAP;
     else if (now >= link->deadline)
-        lose(link, false, "was cut off: one of its packets was damaged on the way");
+        give_up(link, "was cut off: one of its packets was damaged on the way");
 }
 
 void net_links_watch_clock(struct net *net, nanoseconds now)
@@ -263,7 +274,7 @@ void net_links_watch_clock(struct net *net, nanoseconds now)
         else if (link->state == LINK_PROVING)
             nudge(link, now);
         else if (has_failed && now >= link->deadline)
-            lose(link, false, link->failure != NULL ? link->failure : "was lost by the fabric");
+            give_up(link, link->failure != NULL ? link->failure : "was lost by the fabric");
         else if (!has_failed && link->state <= LINK_ENDING)
             watch_gap(link, now);
     }

@@ -26,7 +26,7 @@ enum { NET_PROTOCOL = 0x706e0001 };
 enum record_kind {
     RECORD_CHALLENGE,
     RECORD_CARD,
-    RECORD_REFUSAL, /* words that follow the refuser's name */
+    RECORD_REFUSAL, /* at any time: why its sender hangs up */
     RECORD_CROSSED, /* we are calling you too, and ours is the call that stands */
     RECORD_GOODBYE, /* a uint32_t: how many packets were sent */
     RECORD_NUDGE,   /* no hello has come; are you making progress? */
