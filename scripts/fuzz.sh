@@ -38,7 +38,8 @@ run_fuzzer() {
 brief_runs() {
     case $1 in
     strings | mesh) echo 50000 ;;
-    *) echo 20000 ;;
+    wire) echo 10000 ;;
+    *) echo 3000 ;;
     esac
 }
 

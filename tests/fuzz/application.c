@@ -27,6 +27,20 @@ static nanoseconds hurry_clock(void)
     return clock_reading += 100 * MILLISECOND;
 }
 
+void application_wait(nanoseconds time)
+{
+    clock_reading += time;
+}
+
+/* So that an input does the same each time. */
+static uint8_t last_random;
+
+static bool count_up(void *bytes, size_t count)
+{
+    memset(bytes, ++last_random, count);
+    return true;
+}
+
 static struct environment environment;
 
 /* Memory */
@@ -34,6 +48,43 @@ static struct environment environment;
 static size_t span_of(const plait_region *region)
 {
     return (size_t)region->stride[0] * (region->count[0] - 1) + region->block;
+}
+
+/* A message is marked every so many bytes, which costs little and shows any piece that is misplaced
+ * or missing. */
+enum { MARK_SPACING = 509 };
+
+static unsigned char mark_at(size_t offset, size_t message_bytes)
+{
+    return (unsigned char)(message_bytes + offset);
+}
+
+static size_t capacity_of(const struct operation *operation)
+{
+    const plait_region *region = &operation->region;
+    return region->dims > 0 ? region->block * region->count[0] : operation->bytes;
+}
+
+static unsigned char *byte_at(const struct operation *operation, size_t offset)
+{
+    const plait_region *region = &operation->region;
+    return operation->memory + offset + (region->dims > 0 ? offset / region->block : 0);
+}
+
+static void mark(const struct operation *operation)
+{
+    for (size_t offset = 0; offset < capacity_of(operation); offset += MARK_SPACING)
+        *byte_at(operation, offset) = mark_at(offset, capacity_of(operation));
+}
+
+static void require_marks(const struct operation *operation, plait_status status)
+{
+    if (!operation->is_receive || !operation->application->checks_data ||
+        (status != PLAIT_OK && status != PLAIT_ERR_TRUNCATED))
+        return;
+    size_t sent = operation->envelope->bytes;
+    for (size_t offset = 0; offset < min_size(sent, capacity_of(operation)); offset += MARK_SPACING)
+        REQUIRE(*byte_at(operation, offset) == mark_at(offset, sent));
 }
 
 static void lay_out(struct operation *operation, bool strided)
@@ -78,6 +129,7 @@ static void on_complete(void *context, plait_status status, const char *message)
     struct operation *operation = context;
     REQUIRE(operation->application != NULL);
     REQUIRE((status == PLAIT_OK) == (*message == '\0'));
+    require_marks(operation, status);
     release(operation);
 }
 
@@ -116,9 +168,13 @@ static void start(struct application *application, enum verb verb)
         if (++operation == application->operations + OPERATIONS)
             return;
     unsigned form = take_byte(application->input);
-    *operation = (struct operation){
-        .application = application, .has_callback = form & CALLBACK, .in_heap = form & IN_HEAP};
+    *operation = (struct operation){.application = application,
+                                    .has_callback = form & CALLBACK,
+                                    .in_heap = form & IN_HEAP,
+                                    .is_receive = verb == RECEIVE || verb == RECEIVE_FROM_ANY};
     lay_out(operation, form & STRIDED);
+    if (verb == SEND || verb == SEND_ACTIVE)
+        mark(operation);
     plait_options options = {.size = sizeof options,
                              .request = &operation->request,
                              .timeout = form & TIMED ? 0.01 : 0,
@@ -142,10 +198,13 @@ static void collect(struct application *application)
     for (size_t i = 0; i < OPERATIONS; i++) {
         struct operation *operation = &application->operations[i];
         bool done = false;
+        plait_status status = PLAIT_OK;
         if (operation->application != NULL && !operation->has_callback)
-            plait_test(operation->request, &done);
-        if (done)
+            status = plait_test(operation->request, &done);
+        if (done) {
+            require_marks(operation, status);
             release(operation);
+        }
     }
 }
 
@@ -153,8 +212,10 @@ static void collect(struct application *application)
 
 static void close_peer(struct application *application, plait_endpoint *peer)
 {
+    if (plait_endpoint_close(peer) != PLAIT_OK)
+        return;
     for (size_t i = 0; i < PEERS; i++)
-        if (application->peers[i] == peer && plait_endpoint_close(peer) == PLAIT_OK)
+        if (application->peers[i] == peer)
             application->peers[i] = NULL;
 }
 
@@ -192,6 +253,8 @@ void application_start(struct application *application, struct input *input, con
     REQUIRE(plait_am_register(application->worker, 0, on_active, application) == PLAIT_OK);
     clock_reading = SECOND;
     environment = linux_environment;
+    last_random = 0;
+    environment.random = count_up;
     environment.now = read_clock;
     environment.await_readable = sleep_on;
     application->worker->environment = &environment;
@@ -210,7 +273,7 @@ void application_act(struct application *application, unsigned choice)
     else if (act == CANCEL)
         cancel(application);
     else if (act == WAIT)
-        clock_reading += MILLISECOND << take_byte(application->input) % 20;
+        application_wait(MILLISECOND << take_byte(application->input) % 20);
     else if (act == ARM)
         REQUIRE(plait_worker_arm(application->worker) >= -1);
     else if (act == SET_HANDLER)

@@ -3,6 +3,7 @@
 #ifndef TESTS_FUZZ_APPLICATION_H
 #define TESTS_FUZZ_APPLICATION_H
 
+#include "core/environment.h"
 #include "fuzz.h"
 
 enum { PEERS = 2, OPERATIONS = 8 };
@@ -12,6 +13,7 @@ struct operation {
     plait_request *request;
     bool has_callback;
     bool in_heap;
+    bool is_receive;
     unsigned char *memory;
     plait_region region; /* of no dimensions if the memory is contiguous */
     size_t bytes;
@@ -22,6 +24,7 @@ struct application {
     struct input *input;
     plait_worker *worker;
     plait_endpoint *peers[PEERS]; /* the target sets them; NULL once closed */
+    bool checks_data; /* its peer is an application too, and nobody has forged a message */
     struct operation operations[OPERATIONS];
 };
 
@@ -29,6 +32,8 @@ struct application {
 void application_start(struct application *application, struct input *input, const char *settings);
 /* Starts or cancels an operation, makes progress, lets time pass, or the like. */
 void application_act(struct application *application, unsigned choice);
+/* All workers share the clock. */
+void application_wait(nanoseconds time);
 /* Destroys the worker. Every operation must have completed, once. */
 void application_end(struct application *application);
 

@@ -38,5 +38,7 @@ void require_readable(const void *data, size_t bytes);
 void fuzz_strings(struct input *input);
 void fuzz_mesh(struct input *input);
 void fuzz_wire(struct input *input);
+void fuzz_frames(struct input *input);
+void fuzz_records(struct input *input);
 
 #endif

@@ -16,15 +16,24 @@ EXTRA_LIBRARIES = %D%/libproduct.a
 EXTRA_PROGRAMS = %D%/fuzz
 %C%_fuzz_CPPFLAGS = $(FUZZ_CPPFLAGS)
 %C%_fuzz_CFLAGS = $(FUZZ_CFLAGS)
-%C%_fuzz_LDFLAGS = -fsanitize=fuzzer
+%C%_fuzz_LDFLAGS = -fsanitize=fuzzer \
+	-Wl,--wrap=module_load,--wrap=line_send,--wrap=interface_find \
+	-Wl,--wrap=socket,--wrap=bind,--wrap=connect,--wrap=getsockname
 %C%_fuzz_LDADD = %D%/libproduct.a $(HWLOC_LIBS) -lm
 %C%_fuzz_SOURCES = \
 	%D%/application.c \
 	%D%/application.h \
+	%D%/frames.c \
 	%D%/fuzz.h \
 	%D%/input.c \
 	%D%/main.c \
 	%D%/mesh.c \
+	%D%/module.c \
+	%D%/module.h \
+	%D%/network.c \
+	%D%/network.h \
+	%D%/records.c \
+	%D%/sockets.c \
 	%D%/strings.c \
 	%D%/wire.c
 

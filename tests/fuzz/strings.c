@@ -1,6 +1,8 @@
 /* Gives one line to every parser of the transport. What a parser accepts must mean the same when
  * it is written out and read again, and what it refuses must come with a message. */
+#include "core/settings.h"
 #include "fuzz.h"
+#include "net/ip.h"
 #include "topology/cpus.h"
 
 #include <plait/layer.h>
@@ -47,6 +49,36 @@ static void parse_cpus(const char *text)
     hwloc_bitmap_free(cpus);
 }
 
+static void parse_ports(const char *text)
+{
+    struct ports ports, again;
+    if (!ports_parse(text, &ports) || ports.first == 0)
+        return;
+    char plain[32];
+    snprintf(plain, sizeof plain, "%u-%u", ports.first, ports.last);
+    REQUIRE(ports_parse(plain, &again) && again.first == ports.first && again.last == ports.last);
+}
+
+static void parse_subnet(const char *text)
+{
+    struct subnet subnet, again;
+    char plain[IP_TEXT_BYTES];
+    if (!subnet_parse(text, &subnet))
+        return;
+    REQUIRE(subnet.bits <= 128 && subnet_parse(ip_format(&subnet.ip, plain), &again));
+    REQUIRE(memcmp(&again.ip, &subnet.ip, sizeof subnet.ip) == 0);
+}
+
+/* Of interfaces, devices or transports. */
+static void parse_list(const char *list)
+{
+    size_t most = strlen(list);
+    for (char item[SETTING_ITEM_BYTES]; setting_next_item(&list, item); most--) {
+        REQUIRE(most > 0 && *item != '\0');
+        parse_subnet(item);
+    }
+}
+
 static void parse_again(const plait_setting *row)
 {
     char *text;
@@ -78,6 +110,9 @@ void fuzz_strings(struct input *input)
     parse_size(text);
     parse_duration(text);
     parse_cpus(text);
+    parse_ports(text);
+    parse_subnet(text);
+    parse_list(text);
     parse_settings(text);
     free(text);
 }

@@ -56,6 +56,12 @@ static void disconnect(struct link *link)
     free(stand_in_of(link));
 }
 
+static void describe_path(const struct link *link, plait_path *path)
+{
+    (void)link;
+    strcpy(path->transport, "stand-in");
+}
+
 static enum presence presence(struct link *link)
 {
     return stand_in_of(link)->presence;
@@ -82,7 +88,7 @@ static int read_memory(struct link *link, void *to, uint64_t address, size_t byt
     return stand_in_of(link)->read_error;
 }
 
-static const struct backend_ops operations = {.name = "a stand-in",
+static const struct backend_ops operations = {.describe_path = describe_path,
                                               .sever = sever,
                                               .disconnect = disconnect,
                                               .send = send_packet,
