@@ -34,6 +34,9 @@ NEEDS='
     launchers  munge              command   munged
     launchers  iproute2           command   ip
     launchers  strace             command   strace
+    fabrics    libfabric-bin      command   fi_pingpong
+    fabrics    ucx-utils          command   ucx_perftest
+    fabrics    iproute2           command   ss
     labs       nftables           command   nft
     labs       qemu-system-x86    command   qemu-system-x86_64
     labs       busybox-static     command   busybox
