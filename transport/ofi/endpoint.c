@@ -20,7 +20,7 @@ static int open_cq(plait_rail *rail, enum fi_wait_obj wait, struct fid_cq **cq)
 static int open_waitable_cq(plait_rail *rail, struct fid_cq **cq)
 {
     int fd = -1;
-    if (open_cq(rail, FI_WAIT_FD, cq) != 0)
+    if (rail_has_trait(rail, TRAIT_NO_SLEEP) || open_cq(rail, FI_WAIT_FD, cq) != 0)
         return -1;
     if (fi_control(&(*cq)->fid, FI_GETWAIT, &fd) == 0)
         return fd;

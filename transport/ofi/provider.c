@@ -184,10 +184,14 @@ static struct fi_info *find(const plait_rail_params *params, const char *name)
 }
 
 /* Until 1.18, "tcp" has no reliable endpoints of its own, and "net" is what later replaced it. */
+static const char *native_tcp(void)
+{
+    return FI_VERSION_LT(fi_version(), FI_VERSION(1, 18)) ? "net" : "tcp";
+}
+
 static struct fi_info *find_tcp(const plait_rail_params *params)
 {
-    bool has_net = FI_VERSION_LT(fi_version(), FI_VERSION(1, 18));
-    struct fi_info *info = has_net ? find(params, "net") : NULL;
+    struct fi_info *info = find(params, native_tcp());
     return info ? info : find(params, "tcp");
 }
 
@@ -234,9 +238,8 @@ static unsigned traits_of_offer(const struct fi_info *info)
         traits |= TRAIT_KNOWN_SOURCES;
     if (strstr(name, ";ofi_rxm"))
         traits |= TRAIT_SLOW_TO_NOTICE;
-    if ((strcmp(name, "net") == 0 || strcmp(name, "tcp") == 0) &&
-        FI_VERSION_LT(fi_version(), FI_VERSION(2, 1)))
-        traits |= TRAIT_NO_TRYWAIT;
+    if (has_core(name, native_tcp()) && FI_VERSION_LT(fi_version(), FI_VERSION(1, 19)))
+        traits |= strchr(name, ';') ? TRAIT_NO_SLEEP : TRAIT_NO_TRYWAIT;
     return traits;
 }
 
@@ -245,7 +248,8 @@ static void describe(const plait_rail_params *params, struct provider *provider)
     const struct fi_info *info = provider->info;
     const char *name = info->fabric_attr->prov_name;
     provider->traits = traits_of_offer(info);
-    snprintf(provider->name, sizeof provider->name, "%s", is_efa_direct(info) ? EFA_DIRECT : name);
+    snprintf(provider->name, sizeof provider->name, "%s",
+             has_core(name, "efa") && is_efa_direct(info) ? EFA_DIRECT : name);
 
     const char *device = provider->traits & TRAIT_SOCKETS    ? params->interface
                          : provider->traits & TRAIT_SOFTWARE ? NULL

@@ -15,7 +15,8 @@ enum trait {
     TRAIT_MISSES_WAKEUPS = 8, /* its manual advises short sleeps */
     TRAIT_KNOWN_SOURCES = 16, /* RMA must come from an endpoint that the target has connected to */
     TRAIT_NO_TRYWAIT = 32,    /* fi_trywait neither looks at a queue nor quiets its descriptor */
-    TRAIT_SLOW_TO_NOTICE = 64 /* it looks for connections that have ended only every 10 ms */
+    TRAIT_NO_SLEEP = 64, /* it is layered over such a provider, so its descriptor is of no use */
+    TRAIT_SLOW_TO_NOTICE = 128 /* it looks for connections that have ended only every 10 ms */
 };
 
 struct provider {
