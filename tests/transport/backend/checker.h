@@ -33,7 +33,7 @@ struct link {
 extern struct side {
     const plait_backend *backend;
     plait_rail_params params;
-    bool is_thorough, is_verbose;
+    bool checks_keys, is_thorough, is_verbose;
 
     int id;
     plait_rail *rail;
@@ -129,7 +129,8 @@ void partner_trade(const struct partner *partner, size_t bytes);
 void hide_exposed(void);
 
 /* sockets.c */
-uint16_t listening_port(void);
+/* A TCP port that the partner's rail listens on. It skips the case if there is none. */
+uint16_t partner_need_port(const struct partner *partner);
 
 void case_description(void), case_sizes(void), case_flood(void), case_busy(void);
 void case_late_partner(void), case_sleep(void), case_replies(void);
@@ -137,6 +138,6 @@ void case_offsets(void), case_memory_kinds(void), case_remap(void), case_many_tr
 void case_stale_key(void);
 void case_frozen(void), case_killed(void), case_never_reached(void), case_reconnect(void);
 void case_successor(void);
-void case_ports(void), case_advertised(void), case_garbage(void);
+void case_ports(void), case_advertised(void), case_garbage(void), case_redial(void);
 
 #endif

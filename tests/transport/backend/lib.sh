@@ -1,10 +1,17 @@
 # shellcheck shell=bash
 # What the checker's scripts share.
-. "$TEST_SOURCE/tests/support/lib.sh"
+. "$TEST_SOURCE/tests/lab/lib.sh"
+
+need_backends ofi
+unset "${!FI_STRICT_@}" "${!FI_MR_@}" FI_PROVIDER
 
 # check_ofi [OPTION...] [CASE...]: runs the checker on the libfabric module.
 check_ofi() {
-    local module=$TEST_BUILD/.libs/plait-ofi.so
-    [[ -f $module ]] || skip "the libfabric backend is not built"
-    "$TEST_BUILD/tests/transport/backend/check-backend" --warm-up --checks-keys "$module" "$@"
+    "$TEST_BUILD/tests/transport/backend/check-backend" "$TEST_BUILD/.libs/plait-ofi.so" "$@"
+}
+
+# check_strict PERSONALITY [OPTION...] [CASE...]: the same, over the strict provider.
+check_strict() {
+    FI_PROVIDER_PATH=$TEST_BUILD/tests/fakes/.libs FI_STRICT_PERSONALITY=$1 \
+        check_ofi --warm-up --checks-keys --provider strict "${@:2}"
 }

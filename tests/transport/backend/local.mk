@@ -12,5 +12,5 @@ check_PROGRAMS += %D%/check-backend
 %C%_check_backend_LDADD = -ldl
 
 TESTS += %D%/ofi.sh
-SLOW_TESTS += %D%/ofi-thorough.sh
-EXTRA_DIST += %D%/README.md %D%/lib.sh %D%/ofi.sh %D%/ofi-thorough.sh
+SLOW_TESTS += %D%/ofi-providers.sh
+EXTRA_DIST += %D%/README.md %D%/lib.sh %D%/ofi.sh %D%/ofi-providers.sh

@@ -175,11 +175,6 @@ void case_reconnect(void)
     partner_dismiss(&partner);
 }
 
-static void job_find_port(struct job *job)
-{
-    job->count = listening_port();
-}
-
 static void job_take_port(struct job *job)
 {
     char reason[PLAIT_RAIL_REASON_BYTES];
@@ -191,16 +186,13 @@ void case_successor(void)
 {
     struct partner first = partner_fork(1), second = partner_fork(2);
     partner_meet(&first);
-    struct job port = partner_ask(&first, (struct job){.run = job_find_port});
-    if (port.count == 0)
-        skip("the rail listens on no TCP port");
+    struct job port = {.run = job_take_port, .count = partner_need_port(&first)};
     partner_exchange(&first, 1, 8);
     partner_trade(&first, 1000);
     partner_kill(&first);
     side_disconnect(first.id);
 
     /* This side stays idle meanwhile, so the rail may not have noticed the death. */
-    port.run = job_take_port;
     partner_tell(&second, port);
     REQUIRE(recv(second.socket, &port, sizeof port, 0) == sizeof port, "the partner has gone");
     if (!port.flag)

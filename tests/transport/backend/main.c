@@ -36,13 +36,14 @@ static const struct test_case {
     {"never-reached", case_never_reached, "the same for one that died before the first packet"},
     {"reconnect", case_reconnect, "an address is connected again, after and before `disconnect`"},
     {"successor", case_successor, "a new process takes the port of a dead one"},
+    {"redial", case_redial, "a dead peer is not called over and over"},
     {"ports", case_ports, "the rail listens only on its interface, and within its range"},
     {"advertised", case_advertised, "peers come by the advertised address"},
     {"garbage", case_garbage, "a stranger's bytes on the rail's loopback port do no harm"},
 };
 
 static unsigned time_limit = 60;
-static bool checks_keys, warms_up;
+static bool warms_up;
 
 __attribute__((format(printf, 2, 0))) static void say(const char *kind, const char *format,
                                                       va_list arguments)
@@ -110,7 +111,7 @@ static void read_options(int argc, char **argv)
         else if (option == 'l')
             time_limit = (unsigned)strtoul(optarg, NULL, 10);
         else if (option == 'k')
-            checks_keys = true;
+            self.checks_keys = true;
         else if (option == 'w')
             warms_up = true;
         else if (option == 'v')
@@ -159,8 +160,7 @@ static void load(const char *path)
 /* 0, 1 or SKIPPED. */
 static int run(const struct test_case *one)
 {
-    if (one->run == case_stale_key && !checks_keys)
-        return SKIPPED;
+
     uint64_t start = now_ms();
     fflush(stdout);
     pid_t pid = fork();

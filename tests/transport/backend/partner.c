@@ -8,19 +8,26 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* A partner has nothing to add when its case has failed or been skipped. */
+static void require_other(bool is_there)
+{
+    if (!is_there && self.id != SUBJECT)
+        _exit(0);
+    REQUIRE(is_there, "a partner has gone");
+}
+
 static struct job take_job(int socket)
 {
     struct job job;
     while (!side_step(socket, -1)) {
     }
-    REQUIRE(recv(socket, &job, sizeof job, 0) == sizeof job, "the other process has gone");
+    require_other(recv(socket, &job, sizeof job, 0) == sizeof job);
     return job;
 }
 
 static void give_job(int socket, const struct job *job)
 {
-    REQUIRE(send(socket, job, sizeof *job, MSG_NOSIGNAL) == sizeof *job,
-            "the other process has gone");
+    require_other(send(socket, job, sizeof *job, MSG_NOSIGNAL) == sizeof *job);
 }
 
 __attribute__((noreturn)) static void serve(int socket)

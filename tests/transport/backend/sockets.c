@@ -29,7 +29,7 @@ static struct listeners find_listeners(void)
     return found;
 }
 
-uint16_t listening_port(void)
+static uint16_t listening_port(void)
 {
     struct listeners found = find_listeners();
     return found.count > 0 && !self.info.is_rdma ? ntohs(found.at[0].sin_port) : 0;
@@ -40,10 +40,17 @@ static in_addr_t local_host(void)
     return ((const struct sockaddr_in *)self.params.local)->sin_addr.s_addr;
 }
 
-static void need_ports(void)
+static void job_find_port(struct job *job)
 {
-    if (listening_port() == 0)
+    job->count = listening_port();
+}
+
+uint16_t partner_need_port(const struct partner *partner)
+{
+    size_t port = partner_ask(partner, (struct job){.run = job_find_port}).count;
+    if (port == 0)
         skip("the rail listens on no TCP port");
+    return (uint16_t)port;
 }
 
 static void need_loopback(void)
@@ -89,7 +96,7 @@ void case_ports(void)
     self.params.last_port = last;
     struct partner partner = partner_fork(1);
     partner_meet(&partner);
-    need_ports();
+    partner_need_port(&partner);
     partner_exchange(&partner, 1, 8);
     partner_trade(&partner, 1000);
     struct listeners found = find_listeners();
@@ -209,7 +216,7 @@ void case_garbage(void)
     need_loopback();
     struct partner partner = partner_fork(1);
     partner_meet(&partner);
-    need_ports();
+    partner_need_port(&partner);
     self.expects_garbage = true;
     partner_trade(&partner, 1000);
     struct listeners found = find_listeners();
@@ -226,4 +233,25 @@ void case_garbage(void)
     }
     partner_trade(&partner, 1000);
     partner_dismiss(&partner);
+}
+
+/* This takes the dead peer's port, and hangs up on every call. A slow machine only makes fewer. */
+void case_redial(void)
+{
+    struct partner partner = partner_fork(1);
+    partner_meet(&partner);
+    struct sockaddr_in name = {.sin_family = AF_INET,
+                               .sin_addr.s_addr = local_host(),
+                               .sin_port = htons(partner_need_port(&partner))};
+    partner_kill(&partner);
+    struct pollfd door = {.fd = listen_at(&name), .events = POLLIN};
+    unsigned calls = 0;
+    for (uint64_t end = now_ms() + 200; now_ms() < end; side_progress()) {
+        if (side_try_send(partner.id, 8) == PLAIT_RAIL_FAILED)
+            break;
+        for (; poll(&door, 1, 0) > 0; calls++)
+            close(accept(door.fd, NULL, NULL));
+    }
+    REQUIRE(calls < 200, "a dead peer was called %u times in 200 ms", calls);
+    close(door.fd);
 }

@@ -36,10 +36,14 @@ static unsigned char *allocate(enum kind kind, size_t bytes)
         return malloc(bytes);
     if (kind != FILE_BACKED)
         return map(NULL, bytes, -1);
-    FILE *file = tmpfile();
-    REQUIRE(file && ftruncate(fileno(file), (off_t)bytes) == 0, "cannot make a file");
-    unsigned char *pages = map(NULL, bytes, fileno(file));
-    fclose(file);
+    char path[4096];
+    const char *folder = getenv("TMPDIR");
+    snprintf(path, sizeof path, "%s/check-backend.XXXXXX", folder ? folder : "/tmp");
+    int fd = mkstemp(path);
+    REQUIRE(fd >= 0 && unlink(path) == 0 && ftruncate(fd, (off_t)bytes) == 0, "cannot make %s",
+            path);
+    unsigned char *pages = map(NULL, bytes, fd);
+    close(fd);
     return pages;
 }
 
@@ -314,6 +318,8 @@ static void job_hide(struct job *job)
 
 void case_stale_key(void)
 {
+    if (!self.checks_keys)
+        skip("the contract does not ask for it; see --checks-keys");
     struct partner partner = start_with_transfers();
     struct buffer local = buffer_new(SMALL, 0);
     for (int writes = 0; writes <= 1; writes++) {
