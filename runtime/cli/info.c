@@ -1,5 +1,6 @@
 /* `plait info`: gathers a report as JSON, and prints it as that or as text. */
-#include "cli/cli.h"
+#include "cli/info.h"
+#include "cli/info_paths.h"
 #include "cli/info_placement.h"
 
 #include <plait/plait.h>
@@ -24,27 +25,16 @@ enum { LINE_WIDTH = 100, HEADING_WIDTH = 12, SETTING_WIDTH = 20 };
 static const char usage[] =
     "usage: plait info [--settings] [--json]\n"
     "       plait info --ranks N [--topology FILE] [--json]\n"
+    "       LAUNCHER plait info --paths [--json]\n"
     "\n"
     "Shows this build, its transports and algorithms, and the settings in force.\n"
     "\n"
     "  -s, --settings       show only the settings, each with its help\n"
     "  -n, --ranks N        show the cores, NUMA node, GPU and NICs that N ranks would get here\n"
     "  -t, --topology FILE  or on the machine where 'lstopo FILE.xml' made this file\n"
+    "  -p, --paths          show the transport and devices that each pair of a job's hosts uses\n"
     "  -j, --json           print JSON\n"
     "  -h, --help           show this text\n";
-
-static void require(plait_status status)
-{
-    if (status != PLAIT_OK)
-        die(EXIT_FAILURE, "%s", plait_last_error());
-}
-
-/* JSON holds only UTF-8, and a variable can hold anything. */
-static json_t *text_value(const char *text)
-{
-    json_t *value = json_string(text);
-    return value ? value : json_string("(not UTF-8)");
-}
 
 static json_t *gather_build(void)
 {
@@ -122,11 +112,6 @@ static json_t *gather(bool only_settings)
     return report;
 }
 
-static const char *field(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 /* Prints a heading, and a paragraph that is folded to stand clear of it. Frees the paragraph. */
 static void print_entry(const char *heading, int indent, char *paragraph)
 {
@@ -146,9 +131,11 @@ static void print_transports(const json_t *list)
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *row = json_array_get(list, i);
         bool usable = json_is_true(json_object_get(row, "usable"));
-        print_entry(i ? "" : "transports", HEADING_WIDTH,
-                    format_text("%s%s: %s", field(row, "name"), usable ? "" : " (not usable)",
-                                field(row, "detail")));
+        char *heading =
+            format_text("%-*s%s:", HEADING_WIDTH, i ? "" : "transports", field(row, "name"));
+        print_entry(heading, (int)strlen(heading) + 1,
+                    format_text("%s%s", usable ? "" : "not usable: ", field(row, "detail")));
+        free(heading);
     }
 }
 
@@ -218,14 +205,18 @@ static void print_report(bool only_settings, bool as_json)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"settings", no_argument, NULL, 's'},       {"ranks", required_argument, NULL, 'n'},
-        {"topology", required_argument, NULL, 't'}, {"json", no_argument, NULL, 'j'},
-        {"help", no_argument, NULL, 'h'},           {0}};
-    bool only_settings = false, as_json = false;
+    static const struct option options[] = {{"settings", no_argument, NULL, 's'},
+                                            {"ranks", required_argument, NULL, 'n'},
+                                            {"topology", required_argument, NULL, 't'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {"paths", no_argument, NULL, 'p'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    bool only_settings = false, paths = false, as_json = false;
     const char *ranks = NULL, *topology = NULL;
-    for (int option; (option = next_option("info", argc, argv, "+:sn:t:jh", options)) != -1;) {
+    for (int option; (option = next_option("info", argc, argv, "+:sn:t:pjh", options)) != -1;) {
         only_settings |= option == 's';
+        paths |= option == 'p';
         as_json |= option == 'j';
         ranks = option == 'n' ? optarg : ranks;
         topology = option == 't' ? optarg : topology;
@@ -240,7 +231,12 @@ int main(int argc, char **argv)
         die(EXIT_USAGE, "--topology needs --ranks N, the number of ranks on that machine");
     if (ranks && only_settings)
         die(EXIT_USAGE, "--ranks and --settings show different things; give one of them");
+    if (paths && (ranks || only_settings))
+        die(EXIT_USAGE, "--paths and --%s show different things; give one of them",
+            ranks ? "ranks" : "settings");
 
+    if (paths)
+        return print_paths(as_json);
     if (ranks)
         print_placement(topology, ranks, as_json);
     else

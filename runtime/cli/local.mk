@@ -35,7 +35,14 @@ plait_LDADD = $(PMIX_LIBS) $(HWLOC_LIBS) -lutil
 plait_LDFLAGS = $(RELOCATABLE)
 
 pkglibexec_PROGRAMS += plait-info
-plait_info_SOURCES = %D%/cli.c %D%/cli.h %D%/info.c %D%/info_placement.c %D%/info_placement.h
+plait_info_SOURCES = \
+	%D%/cli.c %D%/cli.h \
+	%D%/host_list.c %D%/host_list.h \
+	%D%/info.c %D%/info.h \
+	%D%/info_paths.c %D%/info_paths.h \
+	%D%/info_placement.c %D%/info_placement.h \
+	%D%/path_survey.c %D%/path_survey.h \
+	%D%/path_table.c %D%/path_table.h
 plait_info_CPPFLAGS = $(RUNTIME_CPPFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS)
 plait_info_LDADD = $(PLAIT_LIBS) $(JANSSON_LIBS)
 plait_info_LDFLAGS = $(RELOCATABLE_LIBEXEC)

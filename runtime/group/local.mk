@@ -2,4 +2,5 @@ libplait_la_SOURCES += \
 	%D%/group.c \
 	%D%/group.h \
 	%D%/members.h \
-	%D%/message.c
+	%D%/message.c \
+	%D%/path.c

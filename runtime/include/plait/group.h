@@ -2,6 +2,7 @@
 #ifndef PLAIT_GROUP_H
 #define PLAIT_GROUP_H
 
+#include <plait/path.h>
 #include <plait/world.h>
 
 PLAIT_BEGIN_DECLS
@@ -15,6 +16,9 @@ PLAIT_API int plait_group_world_rank(const plait_group *group, int rank);
 /* The name of a member's host, which lives as long as the world; NULL if there is no such member.
  */
 PLAIT_API const char *plait_group_host(const plait_group *group, int rank);
+/* Which way the caller's messages to a member go. Connections are made on first use, so this gives
+ * PLAIT_ERR_PEER until a message has passed between the two, and again once the member has gone. */
+PLAIT_API plait_status plait_group_path(plait_group *group, int rank, plait_path *path);
 
 /* The listed members of `parent`, in that order. Only they call it, and it does not communicate:
  * each one's k-th group of the same members pairs with the others' k-th. */

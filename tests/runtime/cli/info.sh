@@ -6,6 +6,9 @@ version=$(plait --version)
 expect_success plait info
 expect_match stdout "^plait +${version#plait }, built with .*PMIx [0-9]"
 expect_match stdout '^transports +shm: '
+expect_match stdout '^ +ofi: [[:alpha:]]'
+expect_match stdout '^ +ucx: [[:alpha:]]'
+expect_no_match stdout '.{101}'
 expect_match stdout '^reductions +(avx512|avx2|generic)$'
 expect_match stdout '^algorithms +[a-z]'
 expect_match stdout ' timeout=never$'

@@ -1,0 +1,32 @@
+/* What the parts of `plait info` share. */
+#ifndef PLAIT_CLI_INFO_H
+#define PLAIT_CLI_INFO_H
+
+#include "cli/cli.h"
+
+#include <plait/status.h>
+
+#include <jansson.h>
+
+#include <stdbool.h>
+#include <stdlib.h>
+
+static inline void require(plait_status status)
+{
+    if (status != PLAIT_OK)
+        die(EXIT_FAILURE, "%s", plait_last_error());
+}
+
+/* JSON holds only UTF-8, and a variable can hold anything. */
+static inline json_t *text_value(const char *text)
+{
+    json_t *value = json_string(text);
+    return value ? value : json_string("(not UTF-8)");
+}
+
+static inline const char *field(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+#endif
