@@ -38,6 +38,32 @@ static void survey_hosts(struct job *job)
     job->crowded = job_total(job, neighbors > CPU_COUNT(&processors)) > 0;
 }
 
+static void note_path(struct job *job, int rank)
+{
+    struct path_to found = {rank, {.size = sizeof found.path}};
+
+    must(plait_group_path(job->group, rank, &found.path));
+    for (unsigned i = 0; i < job->path_count; i++)
+        if (strcmp(job->paths[i].path.transport, found.path.transport) == 0)
+            return;
+    job->paths[job->path_count++] = found;
+}
+
+/* Whether ranks fill one host after another or are dealt out, these show both near and far. */
+static void survey_paths(struct job *job)
+{
+    const int ranks[SURVEYED_PATHS] = {job->ranks / 2, 1, job->ranks - 1};
+
+    for (size_t i = 0; i < LENGTH(ranks) && job->ranks > 1; i++) {
+        if (job->rank == ranks[i])
+            must(plait_send(job->group, NULL, 0, 0, 0, NULL));
+        if (job->rank == 0) {
+            must(plait_recv(job->group, NULL, 0, ranks[i], 0, NULL, NULL));
+            note_path(job, ranks[i]);
+        }
+    }
+}
+
 void job_open(struct job *job, bool against_mpi)
 {
     *job = (struct job){.sides = against_mpi ? 2 : 1};
@@ -50,6 +76,7 @@ void job_open(struct job *job, bool against_mpi)
     job->ranks = plait_size(job->group);
     gather_affinities(job);
     survey_hosts(job);
+    survey_paths(job);
     if (job->hosts == 1)
         job->board = board_open(job->group, job->crowded);
 }

@@ -4,9 +4,12 @@
 
 #include "board.h"
 
+#include <plait/path.h>
+
 #include <sched.h>
 
 enum side { PLAIT, PEER, SIDES };
+enum { SURVEYED_PATHS = 3 };
 
 struct job {
     plait_world *world;
@@ -18,6 +21,11 @@ struct job {
     bool crowded;          /* some host has more ranks than they have processors */
     struct board *board;   /* NULL unless all are on one host */
     struct library *libraries[SIDES];
+    struct path_to {
+        int rank;
+        plait_path path;
+    } paths[SURVEYED_PATHS]; /* on rank 0: to its partner, then any that differ */
+    unsigned path_count;
     unsigned sides; /* 2 with a peer, else 1 */
 };
 

@@ -5,7 +5,9 @@ BENCH_LIBS = %D%/libbench.la $(PLAIT_LIBS) $(JANSSON_LIBS) $(HWLOC_LIBS) -lm
 noinst_LTLIBRARIES += %D%/libbench.la
 %C%_libbench_la_CPPFLAGS = $(BENCH_CPPFLAGS)
 %C%_libbench_la_SOURCES = \
+	%D%/arguments.c %D%/arguments.h \
 	%D%/board.c %D%/board.h \
+	%D%/document.c %D%/document.h \
 	%D%/job.c %D%/job.h \
 	%D%/launch.c %D%/launch.h \
 	%D%/library.h %D%/library_plait.c %D%/loops.h \
@@ -14,8 +16,26 @@ noinst_LTLIBRARIES += %D%/libbench.la
 	%D%/measure.c %D%/measure.h \
 	%D%/operation.c %D%/operation.h \
 	%D%/options.c %D%/options.h \
+	%D%/pairs/baseline.c %D%/pairs/baseline.h \
+	%D%/pairs/blame.c %D%/pairs/blame.h \
+	%D%/pairs/conductor.c %D%/pairs/conductor.h \
+	%D%/pairs/criteria.c %D%/pairs/criteria.h \
+	%D%/pairs/fabric.c %D%/pairs/fabric.h \
+	%D%/pairs/flows.c %D%/pairs/flows.h \
+	%D%/pairs/judge.c %D%/pairs/judge.h \
+	%D%/pairs/member.c %D%/pairs/member.h \
+	%D%/pairs/nics.c %D%/pairs/nics.h \
+	%D%/pairs/pairs.c %D%/pairs/pairs.h \
+	%D%/pairs/post.c %D%/pairs/post.h \
+	%D%/pairs/results.c %D%/pairs/results.h \
+	%D%/pairs/round.c %D%/pairs/round.h \
+	%D%/pairs/summary.c %D%/pairs/summary.h \
+	%D%/pairs/tester.c %D%/pairs/tester.h \
+	%D%/pairs/timetable.c %D%/pairs/timetable.h \
+	%D%/pairs/letter.h \
 	%D%/pattern.c %D%/pattern.h \
 	%D%/record.c %D%/record.h \
+	%D%/route.c %D%/route.h \
 	%D%/statistics.c %D%/statistics.h \
 	%D%/support.c %D%/support.h \
 	%D%/table.c %D%/table.h \

@@ -1,10 +1,10 @@
 /* plait bench: chooses the rows, has them measured, and reports them from rank 0. */
 #include "launch.h"
 #include "options.h"
+#include "pairs/pairs.h"
 #include "record.h"
 #include "table.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -141,11 +141,7 @@ static void check_ranks(const struct options *options, int ranks)
 
 static void begin_report(struct bench *bench, char **arguments)
 {
-    const char *path = bench->options->save_path;
-
-    /* Opened first, so that a bad path does not cost a whole run. */
-    if (path && !(bench->saved = fopen(path, "w")))
-        quit(EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
+    bench->saved = document_create_file(bench->options->save_path);
     bench->record = record_begin(&bench->job, arguments);
     bench->prints_table = !bench->options->json;
     if (bench->prints_table)
@@ -154,11 +150,7 @@ static void begin_report(struct bench *bench, char **arguments)
 
 static void end_report(struct bench *bench)
 {
-    if (bench->saved && (!record_write(bench->record, bench->saved) || fclose(bench->saved) != 0))
-        quit(EXIT_FAILURE, "cannot write %s: %s", bench->options->save_path, strerror(errno));
-    if (bench->options->json && !record_write(bench->record, stdout))
-        quit(EXIT_FAILURE, "cannot write the JSON record: %s", strerror(errno));
-    json_decref(bench->record);
+    document_finish(bench->record, bench->saved, bench->options->save_path, bench->options->json);
     if (bench->wrong[PLAIT])
         quit(EXIT_FAILURE, "plait delivered %" PRIu64 " wrong elements", bench->wrong[PLAIT]);
     if (bench->wrong[PEER])
@@ -183,6 +175,8 @@ int main(int argc, char **argv)
 {
     struct options options;
 
+    if (argc > 1 && strcmp(argv[1], "pairs") == 0)
+        return pairs_main(argc - 1, argv + 1);
     options_parse(argc, argv, &options);
     if (options.against_mpi && !library_open_mpi)
         launch_with_mpi(argv + 1);

@@ -1,17 +1,16 @@
 #include "options.h"
 
+#include "arguments.h"
 #include "pattern.h"
 #include "targets.h"
 
 #include <plait/settings.h>
 
-#include <getopt.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define refuse(...) quit(EXIT_USAGE, __VA_ARGS__)
 #define LARGEST_SIZE ((size_t)1 << 40)
 
 enum { MOST_RANKS = 1 << 16, LONGEST_SECONDS = 3600 };
@@ -19,6 +18,7 @@ enum { MOST_RANKS = 1 << 16, LONGEST_SECONDS = 3600 };
 static const char usage[] =
     "Usage: plait bench [OPTION]... [OPERATION]...\n"
     "       plait bench targets [OPTION]... [TARGET]...\n"
+    "       plait bench pairs [OPTION]...    tests a fabric; see plait bench pairs --help\n"
     "Measures messages and collectives, and checks the data that arrives.\n"
     "Without a launcher it starts ranks of its own.\n"
     "\n"
@@ -112,16 +112,6 @@ __attribute__((noreturn)) static void help(void)
     exit(EXIT_SUCCESS);
 }
 
-static int parse_count(const char *option, const char *text, int most)
-{
-    char *end;
-    long count = strtol(text, &end, 10);
-
-    if (*end || count < 1 || count > most)
-        refuse("%s takes a whole number from 1 to %d, not \"%s\"", option, most, text);
-    return (int)count;
-}
-
 static double parse_time(const char *text)
 {
     double seconds;
@@ -172,7 +162,7 @@ static void parse_sizes(struct options *options, const char *text)
 }
 
 /* Those from SIZES to WINDOW shape a row, which a target does for itself. */
-enum { SIZES = 256, TYPE, OP, MEMORY, WINDOW, TIME, AGAINST, JSON, SAVE };
+enum { SIZES = FIRST_LONG_OPTION, TYPE, OP, MEMORY, WINDOW, TIME, AGAINST, JSON, SAVE };
 
 static const struct option long_options[] = {
     {"ranks", required_argument, NULL, 'n'},
@@ -230,6 +220,8 @@ static void take_option(struct options *options, int option, const char *value)
 
 static void take_names(struct options *options, char **names)
 {
+    if (*names && strcmp(*names, "pairs") == 0)
+        refuse("pairs has options of its own, and comes first: plait bench pairs [OPTION]...");
     options->targets = *names && strcmp(*names, "targets") == 0;
     options->against_mpi |= options->targets;
     names += options->targets;
@@ -277,13 +269,7 @@ static void parse(int argc, char **argv, struct options *options)
     int option;
 
     *options = (struct options){.dtype = PLAIT_FLOAT32, .op = PLAIT_SUM, .window = DEFAULT_WINDOW};
-    while ((option = getopt_long(argc, argv, ":n:h", long_options, NULL)) != -1) {
-        if (option == ':')
-            refuse("%s needs a value; see plait bench --help", argv[optind - 1]);
-        if (option == '?' && optopt > 0 && optopt < SIZES)
-            refuse("unknown option -%c; see plait bench --help", optopt);
-        if (option == '?')
-            refuse("unknown option %s; see plait bench --help", argv[optind - 1]);
+    while ((option = next_option("plait bench", argc, argv, ":n:h", long_options)) != -1) {
         shapes_rows |= option >= SIZES && option <= WINDOW;
         take_option(options, option, optarg);
     }

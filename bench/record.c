@@ -1,44 +1,21 @@
 #include "record.h"
 
 #include "machine.h"
+#include "route.h"
 
 #include <plait/plait.h>
 
-static void put(json_t *object, const char *key, json_t *value)
+static json_t *describe_paths(const struct job *job)
 {
-    /* Jansson makes no value of NaN, of a NULL string or of bytes that are not UTF-8. */
-    if (json_object_set_new(object, key, value ? value : json_null()) != 0)
-        quit(EXIT_FAILURE, "out of memory for the JSON record");
-}
+    json_t *paths = json_array();
 
-static void append(json_t *array, json_t *value)
-{
-    if (json_array_append_new(array, value ? value : json_null()) != 0)
-        quit(EXIT_FAILURE, "out of memory for the JSON record");
-}
+    for (unsigned i = 0; i < job->path_count; i++) {
+        json_t *route = route_describe(&job->paths[i].path);
 
-static json_t *whole(uint64_t value)
-{
-    return json_integer((json_int_t)value);
-}
-
-static json_t *time_now(void)
-{
-    time_t now = time(NULL);
-    struct tm utc;
-    char text[32];
-
-    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
-    return json_string(text);
-}
-
-static json_t *describe_arguments(char **arguments)
-{
-    json_t *array = json_array();
-
-    for (; *arguments; arguments++)
-        append(array, json_string(*arguments));
-    return array;
+        put(route, "rank", json_integer(job->paths[i].rank));
+        append(paths, route);
+    }
+    return paths;
 }
 
 static json_t *describe_job(const struct job *job)
@@ -58,21 +35,18 @@ static json_t *describe_job(const struct job *job)
     put(object, "crowded", json_boolean(job->crowded));
     put(object, "synchronization", json_string(job->board ? "neutral" : "barrier"));
     put(object, "placement", placement);
+    put(object, "paths", describe_paths(job));
     return object;
 }
 
 json_t *record_begin(const struct job *job, char **arguments)
 {
-    json_t *record = json_object();
+    json_t *record = document_begin("plait-bench", FORMAT_VERSION, arguments);
     json_t *libraries = json_object();
 
     for (unsigned side = 0; side < job->sides; side++)
         put(libraries, job->libraries[side]->name,
             job->libraries[side]->describe(job->libraries[side]));
-    put(record, "format", json_string("plait-bench"));
-    put(record, "format_version", json_integer(FORMAT_VERSION));
-    put(record, "started", time_now());
-    put(record, "arguments", describe_arguments(arguments));
     put(record, "machine", machine_describe());
     put(record, "job", describe_job(job));
     put(record, "libraries", libraries);
@@ -170,10 +144,4 @@ void record_outcome(json_t *record, const struct outcome *outcome)
     put(object, "geometric_mean_ratio", json_real(outcome_geometric_mean(outcome)));
     put(object, "verdict", json_string(verdict_name(outcome_verdict(outcome))));
     append(json_object_get(record, "targets"), object);
-}
-
-bool record_write(const json_t *record, FILE *file)
-{
-    return json_dumpf(record, file, JSON_INDENT(2) | JSON_REAL_PRECISION(6)) == 0 &&
-           fputc('\n', file) != EOF && fflush(file) == 0;
 }

@@ -3,6 +3,7 @@
 #ifndef BENCH_RECORD_H
 #define BENCH_RECORD_H
 
+#include "document.h"
 #include "targets.h"
 
 enum { FORMAT_VERSION = 1 };
@@ -13,7 +14,5 @@ json_t *record_begin(const struct job *job, char **arguments);
 void record_result(json_t *record, const struct job *job, const struct result *result,
                    const struct target *target);
 void record_outcome(json_t *record, const struct outcome *outcome);
-/* False if it could not be written. */
-bool record_write(const json_t *record, FILE *file);
 
 #endif

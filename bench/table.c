@@ -1,5 +1,7 @@
 #include "table.h"
 
+#include "route.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -16,6 +18,16 @@ static long long number_at(json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
+static void print_paths(json_t *paths)
+{
+    char text[ROUTE_TEXT_BYTES];
+
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        printf("# plait's path from rank 0 to rank %lld: %s\n",
+               number_at(json_array_get(paths, i), "rank"),
+               route_text(json_array_get(paths, i), text));
+}
+
 void table_print_preamble(json_t *record)
 {
     json_t *machine = json_object_get(record, "machine");
@@ -29,6 +41,7 @@ void table_print_preamble(json_t *record)
         printf(" against %s", text_at(mpi, "version"));
     printf("\n# ranks: %lld, hosts: %lld; rank 0's host: %s, %lld cores\n", number_at(job, "ranks"),
            number_at(job, "hosts"), text_at(machine, "processor"), number_at(machine, "cores"));
+    print_paths(json_object_get(job, "paths"));
     if (json_is_true(json_object_get(job, "crowded")))
         puts("# There are more ranks than processors.");
     puts("# Times are the slowest rank's. A sample is one transfer from 4 KiB, and below that the "

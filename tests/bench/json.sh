@@ -9,6 +9,7 @@ expect_json record.json '.format == "plait-bench" and .format_version == 1'
 expect_json record.json '.started | fromdateiso8601 > 0'
 expect_json record.json '.arguments[:3] == ["--time", "1ms", "bibandwidth"]'
 expect_json record.json '.job.ranks == 3 and (.job.placement | length) == 3'
+expect_json record.json '.job.paths == [{transport: "shm", provider: null, rdma: false, lanes: [], rank: 1}]'
 expect_json record.json '.libraries | keys == ["plait"] and (.plait.settings | has("transport"))'
 expect_json record.json '[.results[] | [.operation, .bytes, .count, .type, .op, .root, .window]] == [
     ["bibandwidth", 6000, 6000, "uint8", null, null, 2],

@@ -12,6 +12,7 @@ expect_equal "$(column type)" 'int16 int16 int16 int16 int16'
 expect_equal "$(column op)" 'max max max max max'
 expect_equal "$(column wrong)" '0 0 0 0 0'
 expect_match stdout '^# ranks: 2, hosts: 1'
+expect_match stdout "^# plait's path from rank 0 to rank 1: shm$"
 
 bench rate --window 5 --memory plait
 expect_equal "$(headings)" "$common window Mmsg/s"

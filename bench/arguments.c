@@ -1,0 +1,27 @@
+#include "arguments.h"
+
+#include <stdlib.h>
+
+int parse_count(const char *option, const char *text, int most)
+{
+    char *end;
+    long count = strtol(text, &end, 10);
+
+    if (*end || count < 1 || count > most)
+        refuse("%s takes a whole number from 1 to %d, not \"%s\"", option, most, text);
+    return (int)count;
+}
+
+int next_option(const char *command, int argc, char **argv, const char *letters,
+                const struct option *options)
+{
+    int option = getopt_long(argc, argv, letters, options, NULL);
+
+    if (option == ':')
+        refuse("%s needs a value; see %s --help", argv[optind - 1], command);
+    if (option == '?' && optopt > 0 && optopt < FIRST_LONG_OPTION)
+        refuse("unknown option -%c; see %s --help", optopt, command);
+    if (option == '?')
+        refuse("unknown option %s; see %s --help", argv[optind - 1], command);
+    return option;
+}
