@@ -57,10 +57,15 @@ plait_bench_mpi_LDFLAGS = $(RELOCATABLE_LIBEXEC)
 endif
 
 # What paired.sh runs besides.
-EXTRA_DIST += %D%/paired.sh %D%/paired/tables.jq
+EXTRA_DIST += %D%/paired.sh %D%/paired/markdown.jq %D%/paired/network.jq %D%/paired/network.sh \
+	%D%/paired/tables.jq
 
 noinst_PROGRAMS += %D%/paired/footprint
 %C%_paired_footprint_LDADD = %D%/libbench.la $(LDADD)
+
+noinst_PROGRAMS += %D%/paired/transfers
+%C%_paired_transfers_CPPFLAGS = $(BENCH_CPPFLAGS)
+%C%_paired_transfers_LDADD = $(BENCH_LIBS)
 
 if HAVE_MPI
 noinst_PROGRAMS += %D%/paired/start %D%/paired/start-mpi

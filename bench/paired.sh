@@ -1,9 +1,11 @@
 #!/bin/bash
-# Measures plait's speed targets against Open MPI, and ends with Markdown tables of them.
+# Measures plait's speed targets against its peers, and ends with Markdown tables of them.
 #
 #     [SECOND_MPI=PREFIX] bench/paired.sh BUILD_DIR [ARGUMENT...]
+#     [SECOND_MPI=PREFIX] bench/paired.sh BUILD_DIR network [--rounds N] [--shorten N]
 #
-# The arguments go to `plait bench targets`, to choose among its rows or set --time.
+# The first form's arguments go to `plait bench targets`, to choose among its rows or set --time.
+# The second measures only the network's targets. With no argument it measures both kinds.
 # SECOND_MPI names the prefix of an Open MPI 5 with UCX; each row is then held against the faster
 # of the two. The records are left in BUILD_DIR/bench/results. docs/benchmark.md has the method.
 set -euo pipefail
@@ -112,21 +114,49 @@ measure_footprint() {
     echo "{\"peer_bytes\": $peer, \"rank_bytes\": $rank, \"waiting_fraction\": $wait}"
 }
 
+measure_one_host() {
+    measure_against first
+    if [ -n "${SECOND_MPI:-}" ]; then
+        (
+            use_second_mpi
+            measure_against second
+        )
+        [ "$(mpi_version first)" != "$(mpi_version second)" ] ||
+            die "both runs loaded $(mpi_version first); SECOND_MPI must name another version"
+    fi
+    measure_footprint >"$results/footprint.json"
+    jq --raw-output -L "$here/paired" --slurp --slurpfile footprint "$results/footprint.json" \
+        --from-file "$here/paired/tables.jq" "$results/peers.json" >>"$results/tables.md"
+}
+
+# fi_pingpong and ucx_perftest listen on every address, so they get a namespace with only loopback.
+measure_network() {
+    local isolate=(unshare --net)
+
+    ((EUID == 0)) || isolate+=(--map-root-user)
+    "${isolate[@]}" ip link set lo up || {
+        echo "The network's targets were not measured: they need ip, and a network namespace."
+        return
+    }
+    "${isolate[@]}" bash "$here/paired/network.sh" "$build" "$results" "$cores" "$@" >&2
+    jq --raw-output -L "$here/paired" --slurp --from-file "$here/paired/network.jq" \
+        "$results/network.json"
+}
+
 cores=$(two_cores)
 library_path=${LD_LIBRARY_PATH:-$build/.libs}
+PATH=$PATH:/usr/sbin:/sbin
 mkdir -p "$results"
-rm -f "$results"/*.json
+rm -f "$results"/*.json "$results/tables.md"
 
-measure_against first
-if [ -n "${SECOND_MPI:-}" ]; then
-    (
-        use_second_mpi
-        measure_against second
-    )
-    [ "$(mpi_version first)" != "$(mpi_version second)" ] ||
-        die "both runs loaded $(mpi_version first); SECOND_MPI must name another version"
+if [ "${2:-}" = network ]; then
+    measure_network "${@:3}" >>"$results/tables.md"
+else
+    measure_one_host
+    if [ $# = 1 ]; then
+        echo >>"$results/tables.md"
+        measure_network >>"$results/tables.md"
+    fi
 fi
-measure_footprint >"$results/footprint.json"
-
-jq --raw-output --slurp --slurpfile footprint "$results/footprint.json" \
-    --from-file "$here/paired/tables.jq" "$results/peers.json" | tee "$results/tables.md"
+echo
+cat "$results/tables.md"

@@ -2,14 +2,9 @@
 # bench/paired.sh measures every target and ends with its tables, whatever the verdicts.
 . "$TEST_SOURCE/tests/bench/lib.sh"
 need_mpi
-need jq lscpu taskset
-(($(lscpu --parse=core | grep -v '^#' | sort -u | wc -l) > 1 && $(nproc) > 1)) ||
-    skip "the benchmark needs two cores"
-
-# A stand-in for the build folder, so that the records land in the scratch folder.
-mkdir -p build/bench
-ln -s "$TEST_BUILD"/{plait,plait-bench-mpi,.libs} build
-ln -s "$TEST_BUILD/bench/paired" build/bench
+need_two_cores
+need jq
+imitate_build
 
 expect_success "$TEST_SOURCE/bench/paired.sh" build --time 1ms
 verdict='\| (goal|met|met-by-floor|missed) \|$'
