@@ -1,12 +1,17 @@
 /* A bad result has two ends. It is put down to one of them when that host's bad partners are good
  * witnesses: with everyone else, they fail at most half as often as it does. A slow switch makes
- * many hosts fail about as often as each other, and so gets none of them blamed. */
+ * many hosts fail about as often as each other, and so gets none of them blamed. Nor does bad luck:
+ * where failures are scattered over a large fabric, some host is bound to have several. */
 #include "blame.h"
 
 #include "../support.h"
 #include "timetable.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+/* A host is not blamed if chance alone would leave this many hosts looking as bad. */
+#define MOST_UNLUCKY_HOSTS 0.5
 
 enum { LEAST_WITNESSES = 2, MOST_LONE_PAIRS = 8 };
 
@@ -52,6 +57,11 @@ static void join_directions(struct inquiry *inquiry)
     }
 }
 
+static bool involves(const struct evidence *one, int host)
+{
+    return host == NO_HOST || one->from == host || one->to == host;
+}
+
 static bool is_open(const struct inquiry *inquiry, const struct evidence *pair)
 {
     return !inquiry->hosts[pair->from].is_blamed && !inquiry->hosts[pair->to].is_blamed;
@@ -87,6 +97,41 @@ static void take_stock(struct inquiry *inquiry)
     }
 }
 
+static bool fails_nearly_always(const struct standing *host)
+{
+    return 4 * host->bad_partners >= 3 * host->partners;
+}
+
+/* How often pairs fail without this host, or any other that would explain it. */
+static double background(const struct inquiry *inquiry, int host)
+{
+    int pairs = 0, bad = 0;
+
+    for (size_t i = 0; i < inquiry->pair_count; i++) {
+        const struct evidence *pair = &inquiry->pairs[i];
+
+        if (!is_open(inquiry, pair) || involves(pair, host) ||
+            fails_nearly_always(&inquiry->hosts[pair->from]) ||
+            fails_nearly_always(&inquiry->hosts[pair->to]))
+            continue;
+        pairs++;
+        bad += pair->is_bad;
+    }
+    return pairs ? (double)bad / pairs : 0;
+}
+
+static bool could_be_unlucky(const struct inquiry *inquiry, int host)
+{
+    int partners = inquiry->hosts[host].partners;
+    double rate = background(inquiry, host), chance = 0;
+
+    /* The tail of the binomial distribution. */
+    for (int bad = inquiry->hosts[host].bad_partners; bad <= partners && rate > 0; bad++)
+        chance += exp(lgamma(partners + 1) - lgamma(bad + 1) - lgamma(partners - bad + 1) +
+                      bad * log(rate) + (partners - bad) * log1p(-rate));
+    return chance * inquiry->host_count > MOST_UNLUCKY_HOSTS;
+}
+
 static int likeliest(struct inquiry *inquiry)
 {
     int chosen = NO_HOST;
@@ -101,17 +146,12 @@ static int likeliest(struct inquiry *inquiry)
             continue;
 
         double share = (double)standing->bad_partners / standing->partners;
-        if (share > worst) {
+        if (share > worst && !could_be_unlucky(inquiry, host)) {
             worst = share;
             chosen = host;
         }
     }
     return chosen;
-}
-
-static bool involves(const struct evidence *one, int host)
-{
-    return host == NO_HOST || one->from == host || one->to == host;
 }
 
 static struct suspect accuse(const struct inquiry *inquiry, enum scope scope, int host, int other)

@@ -1,5 +1,6 @@
 /* The timetables of `plait bench pairs`, and whom it blames for made-up results. */
 #include "pairs/judge.h"
+#include "pairs/tester.h"
 #include "support.h"
 
 #include "support/unit.h"
@@ -137,6 +138,8 @@ SELECTOR(pair_1_2, TOUCHES(1) && TOUCHES(2))
 SELECTOR(host_0_and_pair_1_2, TOUCHES(0) || pair_1_2(link))
 SELECTOR(now_and_then_1, TOUCHES(1) && link->round < 3)
 SELECTOR(to_1_amid_noise, 2 * to_1(link) + (link->from == 2 && link->to == 0))
+SELECTOR(scattered, scramble((uint64_t)link->from *MOST_HOSTS + (uint64_t)link->to) % 40 == 0)
+SELECTOR(host_1_and_scattered, host_1(link) || scattered(link))
 SELECTOR(between_switches, link->from / 4 != link->to / 4)
 
 static void a_slow_host_or_nic_is_named(void **state)
@@ -174,6 +177,9 @@ static void nobody_is_named_without_evidence(void **state)
     expect(8, 1, between_switches,
            "rail 0 as a whole: " SLOW
            "32 of 56 results; cannot tell which host, as none stands out");
+    expect(MOST_HOSTS, 1, host_1_and_scattered,
+           "h1 a: " SLOW "30 of 30 results\nrail 0 as a whole: " SLOW
+           "96 of 4470 results; cannot tell which host, as none stands out");
     expect_with(&limited, 4, 1, everything,
                 "rail 0 as a whole: bandwidth below the limit in 12 of 12 results; cannot tell "
                 "which host, as none stands out");
