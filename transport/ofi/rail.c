@@ -10,7 +10,7 @@
 enum {
     /* Each packet on a socket costs two system calls, and a transfer two more journeys. */
     SOCKET_PAYLOAD = 64 << 10,
-    SOCKET_EAGER = 128 << 10,
+    SOCKET_EAGER = 96 << 10,
     /* This fits in one of EFA's frames, and in one of rxm's buffers. */
     RDMA_PAYLOAD = 8 << 10,
     RDMA_EAGER = 16 << 10,
