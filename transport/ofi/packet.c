@@ -243,6 +243,7 @@ void packet_sent(plait_rail *rail, struct operation *operation, const char *fail
     plait_rail_peer *peer = buffer->peer;
     peer->unconfirmed -= buffer->confirms;
     peer->sends--;
+    peer->send_backoff.since = 0;                           /* a queue that was full has room */
     list_insert_after(&rail->sends.idle, &operation->node); /* it is still in the cache */
     if (unlikely(failure))
         peer_fail(peer, failure);

@@ -7,6 +7,7 @@
 
 #define TIME_TO_NOTICE (25 * MILLISECOND)
 #define LONGEST_PAUSE (100 * MILLISECOND)
+#define FORGOTTEN_AFTER (1000 * MILLISECOND)
 #define SUSPICIOUS_SILENCE (60000 * MILLISECOND)
 
 static int compare_names(const void *left, const void *right)
@@ -125,7 +126,8 @@ static COLD void report_silence(plait_rail_peer *peer)
 void peer_back_off(plait_rail_peer *peer, struct backoff *backoff)
 {
     uint64_t now = rail_now();
-    if (backoff->since == 0)
+    /* Time in which nobody tried says nothing about the peer. */
+    if (backoff->since == 0 || now > backoff->until + FORGOTTEN_AFTER)
         backoff->since = now;
     uint64_t waited = now - backoff->since;
     backoff->until = now + (waited / 8 < LONGEST_PAUSE ? waited / 8 : LONGEST_PAUSE);

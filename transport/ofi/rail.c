@@ -30,8 +30,9 @@ void rail_log(plait_rail *rail, plait_log_level level, const char *format, ...)
 
 bool rail_fail(plait_rail *rail, const char *action, ssize_t error)
 {
-    snprintf(rail->failure, sizeof rail->failure, "%s on %s cannot %s: %s", rail->provider.name,
-             rail->provider.device, action, fi_strerror((int)-error));
+    snprintf(rail->failure, sizeof rail->failure, "%s on %s cannot %s: %s%s", rail->provider.name,
+             rail->provider.device, action, fi_strerror((int)-error),
+             error == -FI_EMFILE ? "; raise `ulimit -n`" : "");
     return false;
 }
 

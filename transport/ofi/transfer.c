@@ -176,8 +176,10 @@ void transfers_renew(plait_rail *rail)
 /* A failure breaks the connection, and a provider may take a while to notice that. */
 void transfer_completed(plait_rail *rail, struct operation *operation, const char *failure)
 {
+    struct transfer *transfer = container_of(operation, struct transfer, operation);
     rail->transfers.posted_count--;
-    end(rail, container_of(operation, struct transfer, operation), failure);
+    transfer->peer->transfer_backoff.since = 0;
+    end(rail, transfer, failure);
     if (failure)
         transfers_renew(rail);
 }
