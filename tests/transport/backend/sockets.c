@@ -70,10 +70,11 @@ static int listen_at(struct sockaddr_in *name)
     return fd;
 }
 
-static int call(const struct sockaddr_in *name)
+static int call(const struct sockaddr_in *name, struct sockaddr_in from)
 {
     int fd = socket(AF_INET, SOCK_STREAM, 0);
-    REQUIRE(fd >= 0 && connect(fd, (const struct sockaddr *)name, sizeof *name) == 0,
+    REQUIRE(fd >= 0 && bind(fd, (struct sockaddr *)&from, sizeof from) == 0 &&
+                connect(fd, (const struct sockaddr *)name, sizeof *name) == 0,
             "cannot call the rail's port");
     return fd;
 }
@@ -111,7 +112,14 @@ void case_ports(void)
     check_full_range();
 }
 
-/* Stands in for a gateway: it passes calls to the advertised address on to the real one. */
+static struct sockaddr_in public_address(int id)
+{
+    return (struct sockaddr_in){.sin_family = AF_INET,
+                                .sin_addr.s_addr = htonl(INADDR_LOOPBACK + 1 + (unsigned)id)};
+}
+
+/* Stands in for address translation. It passes calls to the advertised address on to the real one,
+ * where they seem to come from the other side's advertised address. */
 static struct {
     struct sockaddr_in advertised;
     struct listeners real;
@@ -147,7 +155,7 @@ static void *run_gateway(void *unused)
                 continue;
             int *pair = ends[gateway.calls++];
             pair[0] = pair[2] = accept(gateway.doors[i].fd, NULL, NULL);
-            pair[1] = call(&gateway.real.at[i]);
+            pair[1] = call(&gateway.real.at[i], public_address(1 - self.id));
             spawn(pump, pair);
             spawn(pump, pair + 1);
         }
@@ -158,8 +166,7 @@ static void *run_gateway(void *unused)
 static void job_open_behind_gateway(struct job *job)
 {
     char reason[PLAIT_RAIL_REASON_BYTES];
-    gateway.advertised = (struct sockaddr_in){
-        .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK + 1 + (unsigned)self.id)};
+    gateway.advertised = public_address(self.id);
     self.params.advertised = (struct sockaddr *)&gateway.advertised;
     job->flag = side_try_open(reason) && listening_port() != 0;
     if (!job->flag)
@@ -171,6 +178,12 @@ static void job_open_behind_gateway(struct job *job)
         gateway.doors[i] = (struct pollfd){.fd = listen_at(&door), .events = POLLIN};
     }
     spawn(run_gateway, NULL);
+}
+
+static void job_call(struct job *job)
+{
+    (void)job;
+    side_try_send(SUBJECT, 8);
 }
 
 static void job_count_calls(struct job *job)
@@ -188,6 +201,11 @@ void case_advertised(void)
         skip("the rail takes no advertised address");
     partner_ask(&partner, ours);
     partner_meet(&partner);
+    /* Both call before either can answer. */
+    side_try_send(partner.id, 8);
+    partner_tell(&partner, (struct job){.run = job_call});
+    usleep(10000);
+    partner_await(&partner);
     partner_exchange(&partner, 200, 1000);
     partner_trade(&partner, 100000);
     size_t theirs = partner_ask(&partner, (struct job){.run = job_count_calls}).count;
@@ -205,7 +223,7 @@ static int write_garbage(const struct sockaddr_in *name, unsigned round)
         memset(bytes, style ? 0xff : 0, count);
     else
         pattern_fill(bytes, count, 0, round);
-    int fd = call(name);
+    int fd = call(name, public_address(1));
     send(fd, bytes, count, MSG_NOSIGNAL | MSG_DONTWAIT);
     return fd;
 }
