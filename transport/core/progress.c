@@ -115,8 +115,12 @@ unsigned worker_progress(plait_worker *worker)
         events += rendezvous_progress(worker);
     if (unlikely(polls % POLLS_PER_CLOCK == 0))
         events += tend_now(worker);
-    if (worker->layer_is_busy)
+    if (worker->layer_is_busy) {
+        /* It may be waiting for a callback, and another turn would first poll the network. */
+        if (worker->has_chores)
+            events += do_chores(worker);
         events += worker->layer.progress(worker->layer.context, worker->background.inside);
+    }
     if (unlikely(worker->has_chores))
         events += do_chores(worker);
     return events;

@@ -47,7 +47,8 @@ typedef struct plait_worker_params {
 
 PLAIT_API plait_status plait_key_generate(plait_key *key);
 
-/* Starts no thread and changes no signal handler. `params` may be NULL. */
+/* Changes no signal handler, and starts no thread; a network's library may, once it is in use.
+ * `params` may be NULL. */
 PLAIT_API plait_status plait_worker_create(const plait_worker_params *params,
                                            plait_worker **worker);
 /* Cancels unmatched receives, delivers what was sent without waiting for the dead, and releases the
