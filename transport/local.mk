@@ -10,6 +10,7 @@ plaitinclude_HEADERS += \
 	%D%/include/plait/tagged.h \
 	%D%/include/plait/topology.h \
 	%D%/include/plait/transport.h \
+	%D%/include/plait/window.h \
 	%D%/include/plait/worker.h
 
 lib_LTLIBRARIES += libplait-transport.la
@@ -29,6 +30,7 @@ include %D%/memory/local.mk
 include %D%/topology/local.mk
 include %D%/shm/local.mk
 include %D%/net/local.mk
+include %D%/window/local.mk
 
 # A backend is a module, on the public headers alone. Its name must be at the top of the build tree,
 # which puts it beside the library there.

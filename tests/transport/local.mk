@@ -7,7 +7,8 @@ check_LTLIBRARIES += %D%/libharness.la
 	%D%/harness/data.c \
 	%D%/harness/harness.h \
 	%D%/harness/pair.c \
-	%D%/harness/process.c
+	%D%/harness/process.c \
+	%D%/windows.h
 %C%_libharness_la_LDFLAGS =
 CONFORMANCE_LIBS = %D%/libharness.la libplait-transport.la $(CMOCKA_LIBS) -lm
 
@@ -29,6 +30,8 @@ CONFORMANCE_TESTS = \
 	%D%/tagged \
 	%D%/threads \
 	%D%/waiting \
+	%D%/window_drops \
+	%D%/windows \
 	%D%/withdrawal
 check_PROGRAMS += $(CONFORMANCE_TESTS) %D%/huge
 TESTS += $(CONFORMANCE_TESTS)
@@ -52,6 +55,8 @@ SLOW_TESTS += %D%/huge.sh
 %C%_tagged_LDADD = $(CONFORMANCE_LIBS)
 %C%_threads_LDADD = $(CONFORMANCE_LIBS)
 %C%_waiting_LDADD = $(CONFORMANCE_LIBS)
+%C%_window_drops_LDADD = $(CONFORMANCE_LIBS)
+%C%_windows_LDADD = $(CONFORMANCE_LIBS)
 %C%_withdrawal_LDADD = $(CONFORMANCE_LIBS)
 endif
 

@@ -114,6 +114,10 @@ struct backend_ops {
      * peer's signal also clears. */
     bool (*arm)(struct backend *backend, bool armed);
 
+    /* May be NULL. Whether the peer of a severed link can still write to our memory. If it can, the
+     * link lasts until link_has_hung_up. */
+    bool (*may_write)(struct link *link);
+
     /* Shared memory alone has these. */
 
     void (*wake)(struct link *link);
@@ -124,6 +128,11 @@ struct backend_ops {
     void *(*map)(struct link *link, uint64_t offset, size_t bytes);
     /* Copies from any memory of the peer's without its help. Returns 0 or an errno. */
     int (*read)(struct link *link, void *to, uint64_t address, size_t bytes);
+    int (*write)(struct link *link, uint64_t address, const void *from, size_t bytes);
+    /* These enclose each write to a peer's window. The first returns false if the peer has closed.
+     */
+    bool (*begin_writing)(struct link *link);
+    void (*end_writing)(struct link *link);
 
     /* The network alone has these. */
 
@@ -168,6 +177,9 @@ void endpoint_gone(plait_endpoint *endpoint, plait_peer_state state, const char 
  * Returns false if it would rather take no more just now. */
 bool endpoint_receive(plait_endpoint *endpoint, const struct packet *packet, const void *payload,
                       size_t bytes);
+
+/* The peer can no longer reach our memory through the link. */
+void link_has_hung_up(const struct link *link);
 
 /* Runs the callbacks that are due, and returns how many. They may close and open endpoints. */
 unsigned worker_run_callbacks(plait_worker *worker);

@@ -193,6 +193,7 @@ static void fail_operations(plait_endpoint *endpoint, plait_peer_state state, co
     if (endpoint->link != NULL)
         endpoint->link->backend->ops->sever(endpoint->link);
     outbox_fail(endpoint);
+    windows_fail(endpoint);
     rendezvous_fail(endpoint);
     assembly_fail(endpoint);
     match_fail(endpoint);

@@ -30,7 +30,7 @@ struct plait_endpoint {
     plait_peer_state state;
     unsigned pending_sends; /* in the outbox, or offered and unmatched */
     unsigned held_offers;
-    unsigned transfers; /* requests with a handle */
+    unsigned transfers; /* requests with a handle, and accesses to its windows */
     size_t parked_bytes;
     bool is_remote; /* its link is the network's */
     bool closed;
@@ -38,6 +38,7 @@ struct plait_endpoint {
     bool owes_wake; /* asked for while it was connecting */
     struct assembly assembly;
 
+    struct partner *partner; /* NULL until either side uses a window of the other's */
     struct list in_backlog;
     struct list in_worker;
     struct list in_newly_gone;

@@ -31,6 +31,8 @@ static void dispatch(plait_endpoint *from, const struct packet *packet, const vo
         active_on_first(from, packet, payload, bytes);
     else if (kind == PACKET_CREDIT)
         on_credit(from, packet->first);
+    else if (kind >= PACKET_LEASE)
+        windows_on_packet(from, packet, payload, bytes);
     else
         rendezvous_on_packet(from, packet, payload, bytes);
 }

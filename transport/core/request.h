@@ -12,7 +12,8 @@ enum request_kind {
     REQUEST_CONTROL, /* a packet of the protocol's own that found no room */
     REQUEST_RECEIVE,
     REQUEST_PROBE,
-    REQUEST_LAYER
+    REQUEST_LAYER,
+    REQUEST_WINDOWS /* no operation, but the turn of all that windows have to move for one peer */
 };
 
 enum request_state {

@@ -234,6 +234,13 @@ static bool advance_receive(plait_request *receive)
     return true;
 }
 
+static bool advance(plait_request *request)
+{
+    if (request->kind == REQUEST_WINDOWS)
+        return windows_advance(request);
+    return request->kind == REQUEST_SEND ? advance_send(request) : advance_receive(request);
+}
+
 unsigned rendezvous_progress(plait_worker *worker)
 {
     /* A long queue takes several turns, which leaves room for packets in between. */
@@ -245,7 +252,7 @@ unsigned rendezvous_progress(plait_worker *worker)
     while (moved < TRANSFERS_PER_TURN && !list_is_empty(&worker->moving)) {
         plait_request *request = request_of(list_take_first(&worker->moving));
         list_append(&visited, &request->link);
-        moved += request->kind == REQUEST_SEND ? advance_send(request) : advance_receive(request);
+        moved += advance(request);
     }
     while (!list_is_empty(&visited)) {
         struct list *last = visited.prev;

@@ -21,6 +21,18 @@ enum packet_kind {
     PACKET_WITHDRAW,  /* send's          wants an answer  -               */
     PACKET_WITHDRAWN, /* send's          -                -               */
     PACKET_DECLINED,  /* send's          -                - (the receiver is leaving) */
+
+    /* Windows; see window/protocol.h. */
+    PACKET_LEASE,   /* question        -                struct window_name */
+    PACKET_GRANT,   /* question        -                struct terms; none if it is stale */
+    PACKET_RECALL,  /* -               -                struct window_name */
+    PACKET_RELEASE, /* slot            -                -               */
+    PACKET_GET,     /* question        slot             struct span     */
+    PACKET_GOT,     /* question        offset           the next bytes  */
+    PACKET_PUT,     /* slot            offset           bytes           */
+    PACKET_FLUSH,   /* question        -                -               */
+    PACKET_FETCH,   /* question        slot             struct source   */
+    PACKET_DONE,    /* question        -                - (the write is in place) */
 };
 
 /* How a peer can reach a buffer. */

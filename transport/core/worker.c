@@ -48,6 +48,8 @@ static plait_worker *allocate(const plait_worker_params *params)
                             &worker->parked,    &worker->endpoints};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
+    list_init(&worker->windows.strays);
+    list_init(&worker->windows.spare_accesses);
     lock_init(&worker->lock);
     worker->environment = &linux_environment;
     worker->params = *params;
@@ -205,8 +207,11 @@ static plait_status shut_down(plait_worker *worker, const plait_options *options
     endpoints_abandon(worker);
     if (status == PLAIT_OK)
         status = outwait(worker, unconfirmed_peer, start, timeout);
+    if (status == PLAIT_OK)
+        status = outwait(worker, windows_stray_writer, start, timeout);
     endpoints_abandon(worker); /* those that have called meanwhile */
     worker->network->ops->stop(worker->network);
+    windows_close(worker);
     requests_run_callbacks(worker);
     return status;
 }

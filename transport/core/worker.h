@@ -8,6 +8,7 @@
 #include "core/lock.h"
 #include "core/settings.h"
 #include "memory/heap.h"
+#include "window/windows.h"
 
 #include <sys/epoll.h>
 
@@ -102,6 +103,7 @@ struct plait_worker {
     struct background background;
 
     struct heap heap;
+    struct windows windows;
     const struct environment *environment;
     plait_settings *settings;
     plait_worker_params params; /* the callbacks; its other pointers are stale */

@@ -301,8 +301,13 @@ plait_status plait_worker_free(plait_worker *worker, void *memory)
     if (worker == NULL)
         return plait_fail(NULL, PLAIT_ERR_INVALID, "plait_worker_free: the worker is NULL");
     lock_enter(&worker->lock);
-    bool released = heap_release(worker, memory);
+    const struct block *block = heap_block_of(&worker->heap, memory, 1);
+    bool is_exposed = block != NULL && block->windows > 0;
+    bool released = !is_exposed && heap_release(worker, memory);
     lock_leave(&worker->lock);
+    if (is_exposed)
+        return plait_fail(worker, PLAIT_ERR_INVALID,
+                          "cannot free %p while a window exposes it; drop that first", memory);
     if (!released)
         return plait_fail(worker, PLAIT_ERR_INVALID,
                           "cannot free %p: it was not allocated here, or has been freed already",

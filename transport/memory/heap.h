@@ -16,6 +16,7 @@ struct extent {
 struct block {
     struct extent extent;
     struct registration *registration; /* NULL until the network has needed one */
+    unsigned windows;                  /* it cannot be freed while it has any */
 };
 
 struct heap {

@@ -264,6 +264,7 @@ plait_status plait_worker_counters(plait_worker *worker, plait_counters *counter
         return plait_fail(NULL, PLAIT_ERR_INVALID, "plait_worker_counters: the worker is NULL");
     lock_enter(&worker->lock);
     plait_counters now = ((struct net *)worker->network)->counters;
+    now.exposed_bytes = worker->windows.exposed_bytes;
     lock_leave(&worker->lock);
     return plait_struct_write(worker, "plait_counters", &now, sizeof now, counters);
 }

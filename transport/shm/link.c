@@ -75,6 +75,7 @@ static void close_descriptors(struct shm_link *link)
         shutdown(link->socket.fd, SHUT_RDWR);
     worker_close_watch(worker_of(link), &link->socket);
     worker_close_watch(worker_of(link), &link->process);
+    link_has_hung_up(&link->base);
 }
 
 void link_destroy(struct shm_link *link)
@@ -105,8 +106,9 @@ void shm_sever(struct link *base)
         atomic_store(&link->channel->rings[0].closed, true);
     }
     link->state = LINK_SEVERED;
-    /* The peer has yet to read the cells that it holds, and hangs up in turn when it has. */
-    if (link->cells_lent > 0 && link->socket.fd >= 0)
+    /* The peer has yet to read the cells that it holds, or to finish a write, and hangs up in turn
+     * when it has. */
+    if ((link->cells_lent > 0 && link->socket.fd >= 0) || shm_may_write(base))
         shutdown(link->socket.fd, SHUT_WR);
     else
         close_descriptors(link);

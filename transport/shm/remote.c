@@ -82,6 +82,49 @@ int shm_read(struct link *base, void *to, uint64_t address, size_t bytes)
     return error;
 }
 
+/* A write cannot check whose memory it reaches, so a read does just before. */
+int shm_write(struct link *base, uint64_t address, const void *from, size_t bytes)
+{
+    const struct shm_link *link = (struct shm_link *)base;
+    for (size_t done = 0; done < bytes;) {
+        char byte;
+        int error = shm_read(base, &byte, link->identity_address, 1);
+        if (error != 0)
+            return error;
+        struct iovec local = {(char *)from + done, bytes - done};
+        struct iovec remote = {(void *)(uintptr_t)(address + done), bytes - done};
+        ssize_t moved = process_vm_writev(link->pid, &local, 1, &remote, 1, 0);
+        if (moved <= 0)
+            return moved < 0 ? errno : EFAULT;
+        done += (size_t)moved;
+    }
+    return 0;
+}
+
+/* A writer sets `writing` and then looks at `closed`, and one who severs does the reverse. Both are
+ * sequentially consistent, so at least one of them sees the other. */
+
+bool shm_begin_writing(struct link *base)
+{
+    const struct shm_link *link = (struct shm_link *)base;
+    atomic_store(&link->out->writing, true);
+    if (!atomic_load(&link->in->closed))
+        return true;
+    shm_end_writing(base);
+    return false;
+}
+
+void shm_end_writing(struct link *base)
+{
+    atomic_store(&((struct shm_link *)base)->out->writing, false);
+}
+
+bool shm_may_write(struct link *base)
+{
+    const struct shm_link *link = (struct shm_link *)base;
+    return link->in != NULL && link->socket.fd >= 0 && atomic_load(&link->in->writing);
+}
+
 const char *attach_obstacle(void)
 {
     char byte = 0;

@@ -146,9 +146,13 @@ const struct backend_ops shm_backend = {
     .progress = shm_progress,
     .tend = tend,
     .arm = arm,
+    .may_write = shm_may_write,
     .wake = shm_wake,
     .presence = presence,
     .shared_word = shared_word,
     .map = shm_map,
     .read = shm_read,
+    .write = shm_write,
+    .begin_writing = shm_begin_writing,
+    .end_writing = shm_end_writing,
 };

@@ -10,6 +10,7 @@
 #include <plait/status.h>
 #include <plait/tagged.h>
 #include <plait/topology.h>
+#include <plait/window.h>
 #include <plait/worker.h>
 
 #endif

@@ -1,0 +1,50 @@
+/* The owner's side of windows. */
+#ifndef PLAIT_WINDOW_OWNER_H
+#define PLAIT_WINDOW_OWNER_H
+
+#include "window/partner.h"
+
+struct window {
+    struct window_name name;
+    plait_worker *worker;
+    char *memory;
+    unsigned rights;
+    struct block *block;               /* of the shared heap, if it lies in one */
+    struct registration *registration; /* NULL until a peer on the network has needed one */
+    unsigned users;                    /* grants, answers and fetches */
+    bool is_recalled;
+    struct list grants;
+    struct list drops; /* requests */
+};
+
+/* table.c */
+
+/* NULL unless every byte of the name is right. */
+struct window *window_find(const plait_worker *worker, const struct window_name *name);
+/* One user has finished, which may complete a drop and free the window. */
+void window_release(struct window *window);
+
+/* grant.c: the leases that we have given */
+
+/* Returns false without memory. */
+bool grant_create(struct partner *holder, struct window *window);
+/* Fills in the terms of a grant, and returns their length. */
+size_t grant_describe(const struct partner *holder, const struct window *window,
+                      struct terms *terms);
+/* The window that the peer holds in that slot, or NULL. */
+struct window *granted_window(const struct partner *holder, uint64_t slot);
+void grants_recall(struct window *window);
+bool grant_on_release(struct partner *holder, uint64_t slot);
+void grants_fail(struct partner *holder);
+/* Only strays can be left, as the worker ends. */
+void grants_discard(struct window *window);
+
+/* answer.c. The first two return false if the packet makes no sense. */
+
+bool answer_question(struct partner *from, const struct packet *packet, const void *payload,
+                     size_t bytes);
+bool answer_put(struct partner *from, const struct packet *packet, const void *payload,
+                size_t bytes);
+void answers_fail(struct partner *partner);
+
+#endif

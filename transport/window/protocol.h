@@ -1,0 +1,76 @@
+/* The protocol of windows. Its packets are listed in core/wire.h.
+ *
+ * A peer that first uses a window asks its *owner* for a lease, and is then its *holder*. The lease
+ * has the rights and the way to the memory, and the holder checks each access against it: mapped
+ * memory and some fabrics check nothing, and on others a refused transfer costs the connection. A
+ * drop recalls the leases, and each holder releases its own once its accesses have ended.
+ *
+ *     the lease's reach     a read                 a write
+ *     heap                  the holder copies      the holder copies
+ *     address               cross-memory attach    cross-memory attach
+ *     registered            RDMA                   RDMA
+ *       without hardware    RDMA                   FETCH, or if it is short, PUT and FLUSH
+ *     none, or that fails   GET                    PUT and FLUSH
+ *
+ * A fabric in software goes on storing a write that has begun, even for a peer that has died and
+ * into memory that is no longer registered. So there the owner reads instead, which it can end.
+ *
+ * What needs an answer is a numbered *question*. Only so many are open at once, and data goes
+ * straight between the callers' memory and the link, so neither side's memory grows. */
+#ifndef PLAIT_WINDOW_PROTOCOL_H
+#define PLAIT_WINDOW_PROTOCOL_H
+
+#include "core/wire.h"
+
+#include <plait/window.h>
+
+enum { MOST_QUESTIONS = 64 };
+
+/* What the bytes of a plait_window mean. */
+struct window_name {
+    uint64_t bytes;
+    uint32_t slot, generation;
+    uint64_t secret[2];
+};
+
+_Static_assert(sizeof(struct window_name) == sizeof(plait_window), "a window is 32 bytes");
+
+/* Only as much of a key travels as is used. */
+
+struct terms {
+    uint64_t place;
+    uint16_t rights;
+    uint16_t reach;
+    uint16_t owner_fetches; /* the holder must not write by RDMA */
+    uint16_t key_bytes;
+    unsigned char key[RDMA_KEY_BYTES];
+};
+
+struct span {
+    uint64_t offset, bytes;
+};
+
+/* A write's data, for the owner to read. */
+struct source {
+    struct span span; /* of the window */
+    uint64_t address;
+    unsigned char key[RDMA_KEY_BYTES];
+};
+
+_Static_assert(sizeof(struct terms) <= PACKET_WHOLE_BYTES &&
+                   sizeof(struct source) <= PACKET_WHOLE_BYTES,
+               "each is one packet");
+
+static inline struct window_name window_name(const plait_window *window)
+{
+    struct window_name name;
+    memcpy(&name, window, sizeof name);
+    return name;
+}
+
+static inline bool span_fits(struct span span, uint64_t window_bytes)
+{
+    return span.offset <= window_bytes && span.bytes <= window_bytes - span.offset;
+}
+
+#endif

@@ -1,0 +1,27 @@
+/* One-sided access, as the core sees it. protocol.h says how it works. */
+#ifndef PLAIT_WINDOW_WINDOWS_H
+#define PLAIT_WINDOW_WINDOWS_H
+
+#include "core/backend.h"
+
+struct windows {
+    struct window_slot *slots;
+    uint32_t capacity;
+    uint32_t first_free; /* `capacity` when there is none */
+    uint64_t exposed_bytes;
+    struct list strays; /* grants to peers that were severed, but may still be writing */
+    struct list spare_accesses;
+};
+
+void windows_on_packet(plait_endpoint *from, const struct packet *packet, const void *payload,
+                       size_t bytes);
+/* Gives a turn to a REQUEST_WINDOWS. Returns whether anything moved. */
+bool windows_advance(plait_request *turn);
+/* The peer has been severed. */
+void windows_fail(plait_endpoint *endpoint);
+/* The name of a peer whose writing to a window would outlast the worker, or NULL. */
+const char *windows_stray_writer(plait_worker *worker);
+/* Releases what was never dropped. The network has stopped. */
+void windows_close(plait_worker *worker);
+
+#endif
