@@ -9,27 +9,81 @@
 
 #include <math.h>
 
-/* In nanoseconds. */
-#define COST_MISS 80.0      /* a cache line from another core */
-#define COST_MEMBER 15.0    /* one more, when several are under way together */
-#define COST_BYTE 0.05      /* reading a byte from another core's cache */
-#define COST_MESSAGE 2000.0 /* between hosts */
-#define COST_POST 300.0     /* one more message, when several are under way together */
-#define COST_WIRE_BYTE 0.1
+/* Within a node, in nanoseconds. */
+#define COST_MISS 80.0   /* a cache line from another core */
+#define COST_MEMBER 15.0 /* one more, when several are under way together */
+#define COST_BYTE 0.05   /* reading a byte from another core's cache */
+
+/* Between nodes, likewise. */
+struct network {
+    double latency; /* of a short message */
+    double post;    /* one more, when several are under way together */
+    double byte;
+};
+
+#define COSTS_OF_TCP ((struct network){.latency = 15000, .post = 3000, .byte = 0.3})
+#define COSTS_OF_RDMA ((struct network){.latency = 1500, .post = 200, .byte = 0.08})
+
+/* A longer message goes by rendezvous, which takes three latencies. */
+#define COST_EAGER_BYTES 32768.0
+/* How much dearer a byte gets with each doubling of the peers that a member talks to at once. */
+#define COST_CONGESTION 0.1
+/* How much of a message's cost falls on what a node's members share, not on their own core and NIC.
+ */
+#define COST_SHARED 0.5
 
 static inline int ceil_log2(int size)
 {
     return size > 1 ? 32 - __builtin_clz((unsigned)size - 1) : 0;
 }
 
+static inline size_t divide_up(size_t value, size_t divisor)
+{
+    return value / divisor + (value % divisor != 0);
+}
+
+/* The time that a member spends on some data. It can wait for several things at once. */
+struct effort {
+    double waiting, working;
+};
+
+/* Adds rounds, in each of which a member sends `bytes` to so many peers, and receives as much. */
+static inline void effort_exchange(struct effort *effort, const struct problem *problem, int rounds,
+                                   double peers, double bytes)
+{
+    struct network network = problem->has_rdma ? COSTS_OF_RDMA : COSTS_OF_TCP;
+    /* In a gather or a scatter it is the root that is busy, and it is alone in that. */
+    int neighbours =
+        problem->kind == GATHER || problem->kind == SCATTER ? 0 : problem->layout.most - 1;
+    double byte = network.byte * (1 + COST_CONGESTION * ceil_log2((int)peers));
+    effort->waiting += rounds * network.latency * (bytes > COST_EAGER_BYTES ? 3 : 1);
+    effort->working +=
+        rounds * peers * (network.post + byte * bytes) * (1 + COST_SHARED * neighbours);
+}
+
+/* Adds a pass over so many operands, or a copy if there is one. */
+static inline void effort_fold(struct effort *effort, int operands, double bytes)
+{
+    effort->working += operands * COST_BYTE * bytes;
+}
+
+/* choose.c */
+struct problem problem_of(const struct collective *collective);
+/* The least cost of the algorithms that work on a board, or of those that only send messages. */
+double least_cost(const struct problem *problem, enum means means);
+
 extern const struct algorithm alone_algorithm;
 
-/* On a board, within one host. */
+/* On a board, within one node. */
 extern const struct algorithm notes_algorithm, packed_algorithm, note_tree_algorithm,
     staged_algorithm, sliced_algorithm;
 
 /* By messages. */
 extern const struct algorithm dissemination_algorithm, binomial_algorithm, doubling_algorithm,
-    direct_algorithm, chain_algorithm;
+    multiplying_algorithm, bruck_algorithm, rabenseifner_algorithm, ring_algorithm,
+    direct_algorithm, chain_algorithm, binary_algorithm;
+
+/* Both. */
+extern const struct algorithm leaders_algorithm, striped_algorithm;
 
 #endif

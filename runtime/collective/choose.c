@@ -1,6 +1,6 @@
 /* The list of algorithms, and the choice among them. */
 #include "collective/algorithms.h"
-#include "collective/node/board.h"
+#include "collective/hierarchy/hierarchy.h"
 #include "group/group.h"
 
 #include <plait/collective.h>
@@ -8,9 +8,11 @@
 #include <stdio.h>
 
 static const struct algorithm *const algorithms[] = {
-    &alone_algorithm,    &notes_algorithm,  &packed_algorithm,        &note_tree_algorithm,
-    &staged_algorithm,   &sliced_algorithm, &dissemination_algorithm, &binomial_algorithm,
-    &doubling_algorithm, &direct_algorithm, &chain_algorithm,
+    &alone_algorithm,        &notes_algorithm,       &packed_algorithm,        &note_tree_algorithm,
+    &staged_algorithm,       &sliced_algorithm,      &dissemination_algorithm, &binomial_algorithm,
+    &doubling_algorithm,     &multiplying_algorithm, &direct_algorithm,        &bruck_algorithm,
+    &rabenseifner_algorithm, &ring_algorithm,        &chain_algorithm,         &binary_algorithm,
+    &leaders_algorithm,      &striped_algorithm,
 };
 
 const char *plait_algorithm_name(size_t index)
@@ -30,16 +32,45 @@ const char *plait_group_last_algorithm(const plait_group *group)
 
 /* Choosing */
 
-static struct problem problem_of(const struct collective *collective)
+/* Of varied shares, if every member has the counts of all. */
+static size_t longest_share(const struct collective *collective)
 {
-    bool reduces = kind_reduces(collective->kind);
+    const struct shares *shares = collective->kind == REDUCE_SCATTER ? &collective->sent
+                                  : collective->kind == ALLGATHER    ? &collective->received
+                                                                     : NULL;
+    size_t longest = 0;
+    for (int rank = 0; shares != NULL && rank < collective->group->size; rank++)
+        longest = shares->lengths[rank] > longest ? shares->lengths[rank] : longest;
+    return longest;
+}
+
+struct problem problem_of(const struct collective *collective)
+{
+    const plait_group *group = collective->group;
+    const struct reducer *reducer = &collective->reducer;
+    enum kind kind = collective->kind;
     bool varied = collective->form == FORM_VARIED;
-    return (struct problem){.kind = collective->kind,
-                            .varied = varied,
-                            .size = collective->group->size,
-                            .bytes = varied ? 0 : collective->bytes,
-                            .element = reduces ? collective->reducer.element : 0,
-                            .partial_element = reduces ? partial_size(&collective->reducer) : 0};
+    /* On one node a choice is remembered whatever the counts, and an allgather's are not compared.
+     */
+    bool knows_shares =
+        !varied || (!group->on_one_node && (kind == ALLGATHER || kind == REDUCE_SCATTER));
+    struct problem problem = {.kind = kind,
+                              .varied = varied,
+                              .knows_shares = knows_shares,
+                              .size = group->size,
+                              .layout = group->on_one_node ? (struct layout){.nodes = 1, .most = 1}
+                                                           : group->series.layout,
+                              .has_rdma = group->world->has_rdma,
+                              .bytes = varied ? longest_share(collective) : collective->bytes};
+    if (!kind_reduces(kind))
+        return problem_of_copying(problem);
+    problem.count = problem.bytes / reducer->element;
+    problem.element = reducer->element;
+    problem.partial_element = partial_size(reducer);
+    problem.dtype = reducer->dtype;
+    problem.commutes = reducer->fold != NULL;
+    problem.averages = problem.commutes && reducer->op == PLAIT_AVG;
+    return problem;
 }
 
 static const struct algorithm *cheapest(const struct problem *problem, uint64_t candidates)
@@ -56,12 +87,27 @@ static const struct algorithm *cheapest(const struct problem *problem, uint64_t 
     return best;
 }
 
-static uint64_t algorithms_that_use_board(bool uses_board)
+static uint64_t algorithms_by(enum means means)
 {
     uint64_t set = 0;
     for (size_t i = 0; i < ARRAY_LENGTH(algorithms); i++)
-        set |= (uint64_t)(algorithms[i]->uses_board == uses_board) << i;
+        set |= (uint64_t)(algorithms[i]->means == means) << i;
     return set;
+}
+
+double least_cost(const struct problem *problem, enum means means)
+{
+    const struct algorithm *best = cheapest(problem, algorithms_by(means));
+    return best != NULL ? best->cost(problem) : INFINITY;
+}
+
+/* The cheapest of the first set that has one for the problem. */
+static const struct algorithm *prefer(const struct problem *problem, const uint64_t sets[3])
+{
+    const struct algorithm *best = NULL;
+    for (int i = 0; i < 3 && best == NULL; i++)
+        best = cheapest(problem, sets[i]);
+    return best;
 }
 
 const struct algorithm *algorithm_choose(const struct collective *collective)
@@ -70,14 +116,38 @@ const struct algorithm *algorithm_choose(const struct collective *collective)
     if (group->size == 1)
         return &alone_algorithm;
     struct problem problem = problem_of(collective);
-    uint64_t on_board = board_applies(group) ? algorithms_that_use_board(true) : 0;
-    uint64_t by_messages = algorithms_that_use_board(false);
-    /* Within a host, messages are for what the board cannot hold: enormous elements. */
-    const struct algorithm *best =
-        cheapest(&problem, group->world->engine.forced & (on_board | by_messages));
-    if (best == NULL)
-        best = cheapest(&problem, on_board);
-    return best != NULL ? best : cheapest(&problem, by_messages);
+    uint64_t on_board = board_applies(group) ? algorithms_by(BY_BOARD) : 0;
+    /* Within a node, messages are for what the board cannot hold: enormous elements. */
+    uint64_t by_messages = group->whole == group ? algorithms_by(BY_MESSAGES) : 0;
+    uint64_t forced = group->world->engine.forced & (on_board | by_messages);
+    return prefer(&problem, (uint64_t[]){forced, on_board, by_messages});
+}
+
+/* All of a problem but its sizes that can change from one call of a kind to the next. */
+static unsigned traits_of(const struct problem *problem)
+{
+    return (unsigned)problem->layout.most << 8 | (unsigned)problem->dtype << 3 |
+           (unsigned)problem->averages << 2 | (unsigned)problem->commutes << 1 | problem->varied;
+}
+
+const struct algorithm *algorithm_choose_wide(const struct collective *collective)
+{
+    plait_group *group = collective->group;
+    if (group->series.layout.nodes == 0)
+        layout_survey(group);
+    struct problem problem = problem_of(collective);
+    struct wide_choice *last = &group->series.wide_choices[problem.kind];
+    if (last->algorithm != NULL && last->bytes == problem.bytes &&
+        last->element == problem.element && last->traits == traits_of(&problem))
+        return last->algorithm;
+    /* Where the settings name both sorts, those by messages are for the crossing. */
+    uint64_t forced = group->world->engine.forced;
+    uint64_t by_both = algorithms_by(BY_BOTH);
+    uint64_t by_messages = algorithms_by(BY_MESSAGES);
+    const struct algorithm *best = prefer(
+        &problem, (uint64_t[]){forced & by_both, forced & by_messages, by_both | by_messages});
+    *last = (struct wide_choice){problem.bytes, problem.element, traits_of(&problem), best};
+    return best;
 }
 
 /* Settings */

@@ -70,22 +70,49 @@ struct collective {
     bool is_pooled;
 };
 
+/* How a group's members lie on the nodes. */
+struct layout {
+    int nodes;
+    int fewest, most;   /* members on one node */
+    bool is_contiguous; /* each node has a run of ranks */
+    bool has_boards;    /* on several nodes, of which some have several members */
+};
+
 /* All that the choice of an algorithm may depend on, since every member knows it. */
 struct problem {
     enum kind kind;
     bool varied;
+    bool knows_shares; /* every member knows the length of every share */
     int size;
-    size_t bytes;           /* of one share; 0 if they vary */
-    size_t element;         /* 0 unless it reduces */
+    struct layout layout;
+    bool has_rdma;
+    size_t bytes; /* of one share; where they vary, of the longest, or 0 if that is not known */
+    size_t count; /* the same in elements */
+    size_t element;
     size_t partial_element; /* see reducer.h */
+    plait_dtype dtype;
+    bool commutes, averages;
 };
+
+/* Where nothing is reduced, an element is a byte. */
+static inline struct problem problem_of_copying(struct problem problem)
+{
+    problem.count = problem.bytes;
+    problem.element = problem.partial_element = 1;
+    problem.dtype = PLAIT_UINT8;
+    problem.commutes = true;
+    problem.averages = false;
+    return problem;
+}
+
+enum means { BY_MESSAGES, BY_BOARD, BY_BOTH };
 
 struct algorithm {
     const char *name;
     /* The expected time in nanoseconds, or INFINITY where it does not apply. */
     double (*cost)(const struct problem *problem);
     enum step (*step)(struct collective *collective);
-    bool uses_board;
+    enum means means;
     bool only_waits_for_notes; /* and so may be given patience */
 };
 
@@ -113,7 +140,7 @@ static ALWAYS_INLINE bool collective_is_patient(struct collective *collective)
 /* Checks that the collective may run, and runs or queues it as the options say. */
 plait_status collective_submit(struct collective *collective, const plait_options *options);
 
-/* Fails the group's running collective, and so the group. The step then returns STEP_WAITING. */
+/* Fails the running collective, and so the whole group. The step then returns STEP_WAITING. */
 COLD void collective_fail(plait_group *group, plait_status status, const char *format, ...)
     PLAIT_PRINTF(3, 4);
 COLD void collective_fail_mismatch(plait_group *group, int rank, struct signature mine,

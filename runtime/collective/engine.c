@@ -1,6 +1,6 @@
 #include "collective/engine.h"
+#include "collective/hierarchy/hierarchy.h"
 #include "collective/network/letters.h"
-#include "collective/node/board.h"
 #include "group/group.h"
 
 #include <stdlib.h>
@@ -9,6 +9,10 @@
 enum { SCRATCH_WORTH_KEEPING = 4 << 20 };
 
 enum { RUNS_PER_PROGRESS = 64 };
+
+/* A waiter that never sleeps audits after so many stalls, which come every millisecond or sooner.
+ */
+enum { STALLS_BEFORE_AUDIT = 64 };
 
 #define collective_of(node) container_of(node, struct collective, in_series)
 #define group_of(node) container_of(node, plait_group, series.in_engine)
@@ -23,22 +27,28 @@ static ALWAYS_INLINE bool has_failed(plait_group *group)
 
 /* Starting */
 
-/* A group on one host sets up its board, and every collective then leaves a note on it, even one
+/* A group on one node sets up its board, and every collective then leaves a note on it, even one
  * that goes by messages: that is how members that have chosen differently find out. */
+static enum step prepare_board(struct collective *collective)
+{
+    enum step step = collective->group->series.board == NULL ? board_attach(collective) : STEP_DONE;
+    if (step != STEP_DONE || collective->algorithm->means == BY_BOARD)
+        return step;
+    return board_post_empty_note(collective) ? STEP_DONE : STEP_WAITING;
+}
+
 static enum step prepare(struct collective *collective)
 {
     plait_group *group = collective->group;
-    if (group->series.board == NULL) {
-        enum step step = board_attach(collective);
-        if (step != STEP_DONE)
-            return step;
-    }
-    if (!collective->algorithm->uses_board && !board_post_empty_note(collective))
-        return STEP_WAITING;
+    enum step step = group->series.hierarchy != NULL ? hierarchy_prepare(collective)
+                     : board_applies(group)          ? prepare_board(collective)
+                                                     : STEP_DONE;
+    if (step != STEP_DONE || has_failed(group))
+        return step == STEP_MOVED ? step : STEP_WAITING;
     collective->step = collective->algorithm->step;
     collective->phase = 0;
     collective->cursor = 0;
-    return STEP_MOVED;
+    return collective->step(collective) == STEP_DONE ? STEP_DONE : STEP_MOVED;
 }
 
 static ALWAYS_INLINE const struct algorithm *choose(const struct collective *collective)
@@ -49,9 +59,17 @@ static ALWAYS_INLINE const struct algorithm *choose(const struct collective *col
     /* An element's size and its type's together settle the size of its partial results. */
     size_t element = collective->reducer.element << 1 | (collective->reducer.fold == NULL);
     element = element << 4 | collective->reducer.dtype;
-    if (unlikely(last->algorithm == NULL || last->bytes != bytes || last->element != element))
+    if (unlikely(last->algorithm == NULL || last->bytes != bytes || last->element != element)) {
+        if (!collective->group->on_one_node)
+            return algorithm_choose_wide(collective);
         *last = (struct choice){bytes, element, algorithm_choose(collective)};
+    }
     return last->algorithm;
+}
+
+const struct algorithm *algorithm_of_part(const struct collective *part)
+{
+    return choose(part);
 }
 
 static ALWAYS_INLINE void start(struct collective *collective)
@@ -68,7 +86,7 @@ static ALWAYS_INLINE void start(struct collective *collective)
 
     const struct algorithm *algorithm = choose(collective);
     series->last_algorithm = collective->algorithm = algorithm;
-    bool is_ready = algorithm->uses_board ? series->board != NULL : !board_applies(group);
+    bool is_ready = algorithm->means == BY_BOARD ? series->board != NULL : group->size == 1;
     collective->step = likely(is_ready) ? algorithm->step : prepare;
     collective->phase = 0;
     collective->cursor = 0;
@@ -129,6 +147,11 @@ static void complete(plait_group *group, bool succeeded)
     plait_status status = succeeded ? PLAIT_OK : series_explain(group, collective, message);
     if (succeeded)
         count_success(series);
+    else
+        letters_discard(world, group->id);
+    workspace_return(world, &series->strand_work);
+    workspace_return(world, &series->stage_work);
+    series->stalls = 0;
     status = finish(collective, status);
     plait_request_complete(collective->request, status,
                            succeeded ? "no memory for a group" : message);
@@ -167,6 +190,8 @@ static bool advance(plait_group *group, bool background)
         complete(group, true);
         return true;
     }
+    if (step == STEP_MOVED)
+        group->series.stalls = 0;
     if (step == STEP_WAITING && group->series.board != NULL && group->series.board->suspect > 0)
         board_blame_the_gone(collective);
     /* A new wait counts as movement, so that a sleep begins only after board_watch has seen it. */
@@ -174,6 +199,13 @@ static bool advance(plait_group *group, bool background)
         collective->awaited_count != awaited_count ||
         memcmp(collective->awaited, awaited, (size_t)awaited_count * sizeof *awaited) != 0;
     return step != STEP_WAITING || waits_anew || has_failed(group);
+}
+
+/* The callback may be on the background thread, so it is taken to be. */
+void series_hurry(plait_group *group)
+{
+    if (!collective_runs_user_code(collective_of(group->series.queue.next)))
+        advance(group, true);
 }
 
 unsigned engine_progress(void *context, bool background)
@@ -190,9 +222,14 @@ void engine_stalled(void *context, bool sleeping)
     plait_world *world = context;
     list_for_each (node, &world->engine.busy) {
         plait_group *group = group_of(node);
-        letters_audit(group, sleeping);
+        struct collective *collective = collective_of(group->series.queue.next);
+        bool is_long = sleeping || ++group->series.stalls >= STALLS_BEFORE_AUDIT;
+        if (is_long)
+            letters_audit(group);
         if (group->series.board != NULL)
-            board_watch(collective_of(group->series.queue.next), sleeping);
+            board_watch(collective, sleeping);
+        else if (group->series.hierarchy != NULL)
+            hierarchy_watch(collective, sleeping, is_long);
     }
 }
 
@@ -205,13 +242,13 @@ static void withdraw(void *operation, plait_status status)
     collective->withdrawn = status;
     const struct collective *running = collective_of(collective->group->series.queue.next);
     int awaited = running->step != NULL && running->awaited_count > 0
-                      ? running->awaited[0]
+                      ? group_world_rank(collective->group, running->awaited[0])
                       : letters_awaited(collective->group);
     const char *verb = status == PLAIT_ERR_TIMEOUT ? "timed out" : "was canceled";
     signature_describe(collective->signature, text);
     if (awaited >= 0)
         collective_fail(collective->group, PLAIT_ERR_REVOKED, "%s %s, waiting for rank %d", text,
-                        verb, group_world_rank(collective->group, awaited));
+                        verb, awaited);
     else
         collective_fail(collective->group, PLAIT_ERR_REVOKED, "%s %s", text, verb);
 }
@@ -252,6 +289,10 @@ static plait_status enqueue(struct collective *given, bool blocks, double timeou
         list_append(&world->engine.busy, &group->series.in_engine);
     list_append(&group->series.queue, &collective->in_series);
     plait_worker_set_busy(world->worker, true);
+    /* The others may be waiting for its first messages. The caller may not wait for a while, and
+     * even then would poll the network first. */
+    if (!blocks || collective->step == prepare)
+        advance(group, false);
     return PLAIT_OK;
 }
 
@@ -264,8 +305,7 @@ static ALWAYS_INLINE bool run_at_once(struct collective *collective, bool blocks
     if (unlikely(!list_is_empty(&series->queue) || has_failed(group)))
         return false;
     start(collective);
-    if (unlikely(collective->step == prepare ||
-                 !(collective->algorithm->uses_board || group->size == 1)))
+    if (unlikely(collective->step == prepare))
         return false;
     /* Collectives that never wait would starve the messages, and look idle to the background
      * thread. */
@@ -303,10 +343,6 @@ static NOINLINE plait_status submit_with_options(struct collective *collective,
         status = finish(collective, PLAIT_OK);
     else
         status = enqueue(collective, blocks, options->timeout, &request);
-    /* The others may be waiting for its first messages, and the caller may not wait for a while. */
-    if (status == PLAIT_OK && !blocks && request != plait_request_finished() &&
-        !list_is_empty(&collective->group->series.queue))
-        advance(collective->group, false);
     plait_worker_release(worker);
     if (status != PLAIT_OK || blocks)
         return status != PLAIT_OK ? status : plait_wait(request);
@@ -371,7 +407,10 @@ void series_retire(plait_group *group)
     struct series *series = &group->series;
     if (series->board == NULL)
         mail_last_audits(group);
-    board_detach(group);
+    if (group_on_board(group) != NULL)
+        board_detach(group_on_board(group));
+    if (series->failure.from != NO_FAILURE)
+        letters_discard(group->world, group->id);
     if (series->own_status == PLAIT_ERR_MISMATCH && engine->unheard == NULL)
         engine->unheard = strdup(series->failure.text);
     mail_remember_departed(group);
@@ -387,7 +426,9 @@ void series_destroy(struct series *series)
         if (collective->is_pooled)
             free(collective);
     }
+    hierarchy_destroy(series->hierarchy);
     free(series->letters);
+    free(series->strands);
     free(series->scratch);
     free(series->spare_tables);
 }

@@ -4,6 +4,7 @@
 #define PLAIT_COLLECTIVE_ENGINE_H
 
 #include "collective/collective.h"
+#include "collective/workspace.h"
 
 enum { FIRST_USER_OP = 256, RECENT_SIGNATURES = 16, REMEMBERED_GROUPS = 64 };
 
@@ -42,9 +43,21 @@ struct series {
     void *board_memory; /* these two serve while the board is being set up */
     uint64_t board_place;
     struct letters *letters;
+    struct strands *strands;
+    struct workspace strand_work, stage_work;
+    unsigned stalls; /* since the running collective last moved */
     void *scratch;
     size_t scratch_bytes;
     size_t *spare_tables;
+
+    /* For a group on several nodes, from its first collective on. */
+    struct layout layout;
+    struct hierarchy *hierarchy; /* NULL unless the layout has boards */
+    struct wide_choice {
+        size_t bytes, element;
+        unsigned traits;
+        const struct algorithm *algorithm;
+    } wide_choices[KIND_COUNT]; /* the last for each kind */
 };
 
 struct engine {
@@ -62,6 +75,7 @@ struct engine {
     unsigned departed_count;
     bool has_lost_peers;
     bool has_stopped;
+    struct workspace spare_workspaces[SPARE_WORKSPACES];
     char *unheard; /* a mismatch that came to light after its group's last call */
 };
 
@@ -74,13 +88,20 @@ plait_status engine_stop(plait_world *world);
 void engine_destroy(struct engine *engine);
 
 void series_init(plait_group *group);
+/* From a callback: steps the running collective without waiting for the next progress. It may
+ * release the group. */
+void series_hurry(plait_group *group);
 /* The group's last reference has gone. */
 void series_retire(plait_group *group);
 void series_destroy(struct series *series);
+/* For a collective on a view. */
+const struct algorithm *algorithm_of_part(const struct collective *part);
 
 /* choose.c */
 plait_status engine_configure(struct engine *engine, const plait_worker *worker);
 const struct algorithm *algorithm_choose(const struct collective *collective);
+/* The same for a group on several nodes. It remembers its choices itself. */
+const struct algorithm *algorithm_choose_wide(const struct collective *collective);
 
 /* reducer.c; not held */
 bool engine_find_op(plait_world *world, plait_op op, struct user_op *found);
@@ -88,6 +109,8 @@ bool engine_find_op(plait_world *world, plait_op op, struct user_op *found);
 /* failure.c */
 /* Takes on a failure that another member has found. Returns whether it is news. */
 bool series_learn_failure(plait_group *group, const struct failure *failure);
+/* Tells the other members of the group's failure, by every way that there is. */
+void series_pass_failure_on(plait_group *group);
 /* The worker's callback. */
 void engine_on_peer_gone(void *context, plait_endpoint *endpoint);
 void series_look_for_the_dead(plait_group *group);
@@ -98,6 +121,7 @@ plait_status series_explain(plait_group *group, const struct collective *collect
 /* mail.c: what members tell each other outside their collectives */
 plait_status engine_listen(plait_world *world);
 void mail_revoke(plait_group *group);
+/* `group` may be a view. */
 void mail_audit(plait_group *group, int rank);
 /* We are leaving the group, so nobody's audit will be answered later. */
 void mail_last_audits(plait_group *group);

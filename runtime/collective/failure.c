@@ -1,5 +1,5 @@
 /* How a collective's failure becomes its group's, and what each caller is told. */
-#include "collective/node/board.h"
+#include "collective/hierarchy/hierarchy.h"
 #include "group/group.h"
 
 #include <stdarg.h>
@@ -16,16 +16,25 @@ bool series_learn_failure(plait_group *group, const struct failure *failure)
     return true;
 }
 
+void series_pass_failure_on(plait_group *group)
+{
+    plait_group *on_board = group_on_board(group);
+    if (on_board != NULL && on_board->series.board != NULL)
+        board_announce_failure(on_board);
+    mail_revoke(group);
+}
+
 static void spread(plait_group *group)
 {
     if (group->series.board != NULL)
         board_announce_failure(group);
     else
-        mail_revoke(group);
+        series_pass_failure_on(group);
 }
 
 void collective_fail(plait_group *group, plait_status status, const char *format, ...)
 {
+    group = group->whole;
     struct series *series = &group->series;
     struct failure failure = {.from = series->finished + 1,
                               .status = status == PLAIT_ERR_PEER ? status : PLAIT_ERR_REVOKED};
@@ -46,18 +55,16 @@ void collective_fail(plait_group *group, plait_status status, const char *format
 void collective_fail_mismatch(plait_group *group, int rank, struct signature mine,
                               struct signature theirs, bool is_earlier)
 {
-    char mine_text[SIGNATURE_TEXT_BYTES];
-    char theirs_text[SIGNATURE_TEXT_BYTES];
+    char text[PLAIT_ERROR_BYTES];
     int other = group_world_rank(group, rank);
     if (signatures_match(mine, theirs))
         collective_fail(group, PLAIT_ERR_MISMATCH,
                         "ranks %d and %d disagreed about a collective, more than %d calls ago",
                         group->world->rank, other, RECENT_SIGNATURES / 2);
     else
-        collective_fail(group, PLAIT_ERR_MISMATCH, "%srank %d called %s, but rank %d called %s",
-                        is_earlier ? "earlier, " : "", group->world->rank,
-                        signature_describe(mine, mine_text), other,
-                        signature_describe(theirs, theirs_text));
+        collective_fail(
+            group, PLAIT_ERR_MISMATCH, "%s%s", is_earlier ? "earlier, " : "",
+            signatures_contrast(group->world->rank, mine, other, theirs, text, sizeof text));
 }
 
 void collective_fail_share(plait_group *group, int rank, size_t given, size_t expected)

@@ -9,16 +9,31 @@ libplait_la_SOURCES += \
 	%D%/engine.c \
 	%D%/engine.h \
 	%D%/failure.c \
+	%D%/hierarchy/hierarchy.h \
+	%D%/hierarchy/layout.c \
+	%D%/hierarchy/leaders.c \
+	%D%/hierarchy/parts.c \
+	%D%/hierarchy/scans.c \
+	%D%/hierarchy/shares.c \
+	%D%/hierarchy/stages.c \
+	%D%/hierarchy/stages.h \
+	%D%/hierarchy/striped.c \
 	%D%/mail.c \
 	%D%/network/binomial.c \
-	%D%/network/chain.c \
+	%D%/network/bruck.c \
 	%D%/network/direct.c \
 	%D%/network/dissemination.c \
 	%D%/network/doubling.c \
 	%D%/network/letters.c \
 	%D%/network/letters.h \
+	%D%/network/multiplying.c \
 	%D%/network/partials.c \
 	%D%/network/partials.h \
+	%D%/network/pipeline.c \
+	%D%/network/rabenseifner.c \
+	%D%/network/ring.c \
+	%D%/network/strands.c \
+	%D%/network/strands.h \
 	%D%/node/board.c \
 	%D%/node/board.h \
 	%D%/node/flow.c \
@@ -37,4 +52,6 @@ libplait_la_SOURCES += \
 	%D%/signature.c \
 	%D%/signature.h \
 	%D%/split.c \
-	%D%/varied.c
+	%D%/varied.c \
+	%D%/workspace.c \
+	%D%/workspace.h

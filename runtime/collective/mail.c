@@ -4,7 +4,6 @@
  * members that disagree use different contexts, so their messages never meet, and only comparing
  * records shows why. */
 #include "collective/network/letters.h"
-#include "collective/node/board.h"
 #include "group/group.h"
 
 #include <stdlib.h>
@@ -13,7 +12,8 @@ struct mail {
     uint64_t group;
     int32_t from; /* in the group */
     int32_t from_world_rank;
-    uint64_t is_answer; /* for a freed group, and not to be answered in turn */
+    uint32_t is_answer; /* for a freed group, and not to be answered in turn */
+    uint32_t is_last;   /* its sender is freeing the group, and knows of no failure */
     union {
         struct failure failure;
         struct record record;
@@ -61,18 +61,10 @@ void mail_revoke(plait_group *group)
     }
 }
 
-/* A failure that came to light by mail goes on both ways: some members may not have the board. */
-static void pass_failure_on(plait_group *group)
-{
-    if (group->series.board != NULL)
-        board_announce_failure(group);
-    mail_revoke(group);
-}
-
 void mail_audit(plait_group *group, int rank)
 {
-    struct mail mail = mail_from(group);
-    mail.record = group->series.record;
+    struct mail mail = mail_from(group->whole);
+    mail.record = group->whole->series.record;
     world_notify(group->world, group_world_rank(group, rank), AM_AUDIT, &mail, sizeof mail);
 }
 
@@ -84,12 +76,15 @@ void mail_last_audits(plait_group *group)
     /* After a collective in which we have heard from all, there is nothing left to find. */
     if (series->finished == 0 || series->failure.from != NO_FAILURE || !kind_flows_one_way(last))
         return;
+    struct mail mail = mail_from(group);
+    mail.record = series->record;
+    mail.is_last = true;
     for (int rank = 0; rank < group->size; rank++) {
         const plait_endpoint *endpoint =
             group->world->peers[group_world_rank(group, rank)].endpoint;
         if (rank != group->rank && endpoint != NULL &&
             plait_endpoint_state(endpoint) == PLAIT_PEER_CONNECTED)
-            mail_audit(group, rank);
+            world_notify(group->world, group_world_rank(group, rank), AM_AUDIT, &mail, sizeof mail);
     }
 }
 
@@ -102,27 +97,35 @@ static void revoke_from(plait_group *group, uint64_t number)
     if (number >= group->series.failure.from)
         return;
     group->series.failure.from = number;
-    pass_failure_on(group);
+    series_pass_failure_on(group);
+}
+
+/* The first collective that both records still hold and on which they differ, or 0. */
+static uint64_t first_difference(const struct record *mine, const struct record *theirs)
+{
+    uint64_t newest = mine->started < theirs->started ? mine->started : theirs->started;
+    uint64_t furthest = mine->started + theirs->started - newest;
+    uint64_t number = furthest >= RECENT_SIGNATURES ? furthest - RECENT_SIGNATURES + 1 : 1;
+    for (; number <= newest; number++)
+        if (!signatures_match(mine->recent[number % RECENT_SIGNATURES],
+                              theirs->recent[number % RECENT_SIGNATURES]))
+            return number;
+    return 0;
 }
 
 static void compare_records(plait_group *group, int rank, const struct record *theirs)
 {
     const struct record *mine = &group->series.record;
-    uint64_t newest = mine->started < theirs->started ? mine->started : theirs->started;
-    uint64_t furthest = mine->started + theirs->started - newest;
-    uint64_t number = furthest >= RECENT_SIGNATURES ? furthest - RECENT_SIGNATURES + 1 : 1;
-    for (; number <= newest; number++) {
-        struct signature own = mine->recent[number % RECENT_SIGNATURES];
-        struct signature other = theirs->recent[number % RECENT_SIGNATURES];
-        if (!signatures_match(own, other)) {
-            /* Ahead of the revocation, so that a member still in that call gets the mismatch
-             * itself. */
-            if (number <= group->series.finished && number < group->series.failure.from)
-                mail_audit(group, rank);
-            collective_fail_mismatch(group, rank, own, other, number <= group->series.finished);
-            revoke_from(group, number);
-            return;
-        }
+    uint64_t number = first_difference(mine, theirs);
+    if (number > 0) {
+        /* Ahead of the revocation, so that a member still in that call gets the mismatch itself. */
+        if (number <= group->series.finished && number < group->series.failure.from)
+            mail_audit(group, rank);
+        collective_fail_mismatch(group, rank, mine->recent[number % RECENT_SIGNATURES],
+                                 theirs->recent[number % RECENT_SIGNATURES],
+                                 number <= group->series.finished);
+        revoke_from(group, number);
+        return;
     }
     if (mine->started == theirs->started && mine->history != theirs->history) {
         collective_fail_mismatch(group, rank, mine->recent[0], mine->recent[0], true);
@@ -134,6 +137,20 @@ static void compare_records(plait_group *group, int rank, const struct record *t
         letters_call_in(group, rank);
     else if (mine->started >= theirs->started + RECENT_SIGNATURES)
         mail_audit(group, rank);
+}
+
+/* Two members that only sent may both have freed the group. Then no call on it is left to tell. */
+static void compare_last_records(plait_world *world, const struct departed *departed,
+                                 const struct mail *audit)
+{
+    uint64_t number = first_difference(&departed->record, &audit->record);
+    if (number == 0 || departed->failure.from != NO_FAILURE || world->engine.unheard != NULL)
+        return;
+    char text[PLAIT_ERROR_BYTES];
+    signatures_contrast(world->rank, departed->record.recent[number % RECENT_SIGNATURES],
+                        audit->from_world_rank, audit->record.recent[number % RECENT_SIGNATURES],
+                        text, sizeof text);
+    world->engine.unheard = strdup(text);
 }
 
 static bool has_more_to_say(const struct departed *departed, const struct mail *audit)
@@ -152,13 +169,15 @@ static void answer_for_departed(plait_world *world, const struct departed *depar
     answer.from = departed->rank;
     answer.from_world_rank = world->rank;
     answer.is_answer = true;
-    bool has_failed = departed->failure.from != NO_FAILURE;
-    if (has_failed)
-        answer.failure = departed->failure;
-    else
+    /* The failure may be of a later collective than the one in which the asker is stuck. */
+    if (departed->failure.from > audit->record.started) {
         answer.record = departed->record;
-    world_notify(world, audit->from_world_rank, has_failed ? AM_REVOKE : AM_AUDIT, &answer,
-                 sizeof answer);
+        world_notify(world, audit->from_world_rank, AM_AUDIT, &answer, sizeof answer);
+    }
+    if (departed->failure.from != NO_FAILURE) {
+        answer.failure = departed->failure;
+        world_notify(world, audit->from_world_rank, AM_REVOKE, &answer, sizeof answer);
+    }
 }
 
 /* Receiving */
@@ -175,7 +194,7 @@ static bool act_on(plait_group *group, unsigned id, const struct mail *mail)
         return !is_ahead || series->failure.from != NO_FAILURE;
     }
     if (series_learn_failure(group, &mail->failure))
-        pass_failure_on(group);
+        series_pass_failure_on(group);
     return true;
 }
 
@@ -216,6 +235,9 @@ static void receive(plait_world *world, unsigned id, const void *data, size_t by
     const struct departed *departed =
         group == NULL ? find_departed(&world->engine, mail.group) : NULL;
     if (departed != NULL) {
+        letters_discard(world, mail.group);
+        if (id == AM_AUDIT && mail.is_last)
+            compare_last_records(world, departed, &mail);
         if (id == AM_AUDIT && !mail.is_answer && has_more_to_say(departed, &mail))
             answer_for_departed(world, departed, &mail);
     } else if (group == NULL || !act_on(group, id, &mail)) {

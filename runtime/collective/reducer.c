@@ -23,6 +23,15 @@ void user_fold(const struct reducer *reducer, void *dst, void *copy, const void 
         memcpy(copy, sum, bytes);
 }
 
+void reducer_fold_for(const struct reducer *reducer, void *dst, const void *const *src,
+                      size_t sources, size_t count, size_t members, void *scratch)
+{
+    if (reducer->fold != NULL)
+        reducer->fold(dst, NULL, src, sources, count, members);
+    else
+        user_fold(reducer, dst, NULL, src, sources, count, scratch);
+}
+
 /* Partial results */
 
 static bool is_widened(const struct reducer *reducer)
@@ -43,6 +52,12 @@ void partial_load(const struct reducer *reducer, void *partial, const void *src,
         copy_bytes(partial, src, count * reducer->element);
 }
 
+static fold_kernel *partial_kernel(const struct reducer *reducer)
+{
+    plait_dtype dtype = is_widened(reducer) ? PLAIT_FLOAT32 : reducer->dtype;
+    return reducer->kernels->fold[dtype][reducer->op == PLAIT_AVG ? PLAIT_SUM : reducer->op];
+}
+
 void partial_combine(const struct reducer *reducer, void *left, const void *right, size_t count)
 {
     if (reducer->fold == NULL) {
@@ -51,9 +66,28 @@ void partial_combine(const struct reducer *reducer, void *left, const void *righ
         return;
     }
     const void *operands[] = {left, right};
-    plait_dtype dtype = is_widened(reducer) ? PLAIT_FLOAT32 : reducer->dtype;
-    plait_op op = reducer->op == PLAIT_AVG ? PLAIT_SUM : reducer->op;
-    reducer->kernels->fold[dtype][op](left, NULL, operands, 2, count, 1);
+    partial_kernel(reducer)(left, NULL, operands, 2, count, 1);
+}
+
+void partial_fold(const struct reducer *reducer, void *dst, const void *const *src, size_t sources,
+                  size_t count, void *scratch)
+{
+    if (reducer->fold != NULL)
+        partial_kernel(reducer)(dst, NULL, src, sources, count, 1);
+    else
+        user_fold(reducer, dst, NULL, src, sources, count, scratch);
+}
+
+void partial_finish(const struct reducer *reducer, void *dst, const void *const *src,
+                    size_t sources, size_t count, size_t members, void *scratch)
+{
+    if (!is_widened(reducer)) {
+        reducer_fold_for(reducer, dst, src, sources, count, members, scratch);
+        return;
+    }
+    if (sources > 1)
+        partial_fold(reducer, scratch, src, sources, count, NULL);
+    partial_store(reducer, dst, sources > 1 ? scratch : src[0], count, members);
 }
 
 static void store_narrowed_average(const struct reducer *reducer, uint16_t *dst,

@@ -1,4 +1,4 @@
-/* One face for built-in and users' reductions. Operands are always given in rank order. */
+/* One face for built-in and users' reductions. */
 #ifndef PLAIT_COLLECTIVE_REDUCER_H
 #define PLAIT_COLLECTIVE_REDUCER_H
 
@@ -36,6 +36,10 @@ static inline void reducer_fold(const struct reducer *reducer, void *dst, void *
         user_fold(reducer, dst, copy, src, sources, count, scratch);
 }
 
+/* The same where the sources stand for so many members, which is what an average divides by. */
+void reducer_fold_for(const struct reducer *reducer, void *dst, const void *const *src,
+                      size_t sources, size_t count, size_t members, void *scratch);
+
 /* Partial results, for algorithms that reduce in several steps. They are wider than the elements
  * for 16-bit floats, and are not yet divided for an average. */
 
@@ -43,6 +47,12 @@ size_t partial_size(const struct reducer *reducer);
 void partial_load(const struct reducer *reducer, void *partial, const void *src, size_t count);
 /* left = left OP right */
 void partial_combine(const struct reducer *reducer, void *left, const void *right, size_t count);
+/* As reducer_fold, from partials to a partial. */
+void partial_fold(const struct reducer *reducer, void *dst, const void *const *src, size_t sources,
+                  size_t count, void *scratch);
+/* As reducer_fold_for, from partials. Those of 16-bit floats always need `scratch`. */
+void partial_finish(const struct reducer *reducer, void *dst, const void *const *src,
+                    size_t sources, size_t count, size_t members, void *scratch);
 /* The partial stands for `operands` members. It is left as it was. */
 void partial_store(const struct reducer *reducer, void *dst, const void *partial, size_t count,
                    size_t operands);

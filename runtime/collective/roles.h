@@ -2,6 +2,7 @@
 #ifndef PLAIT_COLLECTIVE_ROLES_H
 #define PLAIT_COLLECTIVE_ROLES_H
 
+#include "base/copy.h"
 #include "group/group.h"
 
 /* The ranks from `begin` up to `end`. It may include the caller. */
@@ -70,6 +71,25 @@ struct span {
     size_t offset, bytes;
 };
 
+/* A buffer with nothing in it may be NULL, to which not even 0 may be added. */
+static inline char *offset_by(char *buffer, size_t offset)
+{
+    return offset > 0 ? buffer + offset : buffer;
+}
+
+/* NULL for an empty span, whose offset may be anything. */
+static inline char *span_start(const char *buffer, struct span span)
+{
+    return span.bytes > 0 ? (char *)buffer + span.offset : NULL;
+}
+
+/* The spans are equally long, and either apart or the same. */
+static inline void copy_span(char *dst, struct span to, const char *src, struct span from)
+{
+    if (to.bytes > 0 && dst + to.offset != src + from.offset)
+        copy_bytes(dst + to.offset, src + from.offset, to.bytes);
+}
+
 /* The part of `src` that goes to a reader. */
 static inline struct span span_for(const struct collective *collective, int reader)
 {
@@ -105,8 +125,7 @@ static inline bool copy_own_share(const struct collective *collective)
     struct span to = span_from(collective, collective->group->rank);
     if (!check_own_share(collective))
         return false;
-    if (to.bytes > 0 && collective->dst + to.offset != collective->src + from.offset)
-        copy_bytes(collective->dst + to.offset, collective->src + from.offset, to.bytes);
+    copy_span(collective->dst, to, collective->src, from);
     return true;
 }
 

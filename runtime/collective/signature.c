@@ -53,3 +53,14 @@ const char *signature_describe(struct signature signature, char text[SIGNATURE_T
              count_text, dtype, root_text);
     return text;
 }
+
+const char *signatures_contrast(int rank, struct signature signature, int other_rank,
+                                struct signature other, char *text, size_t capacity)
+{
+    char one_text[SIGNATURE_TEXT_BYTES];
+    char other_text[SIGNATURE_TEXT_BYTES];
+    snprintf(text, capacity, "rank %d called %s, but rank %d called %s", rank,
+             signature_describe(signature, one_text), other_rank,
+             signature_describe(other, other_text));
+    return text;
+}

@@ -31,7 +31,7 @@ struct signature {
     uint64_t what;  /* the rest, packed so that comparing takes two words */
 };
 
-/* `root` is 0 where there is none; for a varied reduce-scatter, a hash of the counts. */
+/* `root` is 0 where there is none; or a hash of the counts, where they must all be equal. */
 static inline struct signature signature_of(enum kind kind, enum form form, unsigned dtype,
                                             uint16_t op, uint32_t root, size_t count)
 {
@@ -72,5 +72,8 @@ enum { SIGNATURE_TEXT_BYTES = 128 };
 
 /* "reduce (sum, 4 float32, root 0)". Returns `text`. */
 const char *signature_describe(struct signature signature, char text[SIGNATURE_TEXT_BYTES]);
+/* "rank 0 called barrier, but rank 1 called ...". Returns `text`. */
+const char *signatures_contrast(int rank, struct signature signature, int other_rank,
+                                struct signature other, char *text, size_t capacity);
 
 #endif

@@ -85,6 +85,15 @@ plait_status plait_scatterv(plait_group *group, const void *src, const size_t *c
     return call_submit(&call, 0);
 }
 
+/* It takes the root's place in the signature. */
+static int hash_counts(const plait_group *group, const size_t *counts)
+{
+    uint64_t hash = 0;
+    for (int rank = 0; rank < group->size; rank++)
+        hash = hash_in(hash, counts[rank]);
+    return (int)(hash >> 33);
+}
+
 static size_t own_count(const plait_group *group, const size_t *counts)
 {
     return counts != NULL ? counts[group->rank] : 0;
@@ -101,6 +110,9 @@ plait_status plait_allgatherv(plait_group *group, const void *src, void *dst, co
         !set_shares(&call, &call.collective.received, counts, offsets, &extent) ||
         !call_set_buffers(&call, src, call.collective.bytes, dst, extent))
         return call.status;
+    /* Across nodes the counts choose the algorithm, and members pass on each other's shares. */
+    if (unlikely(!group->on_one_node))
+        call.collective.root = hash_counts(group, counts);
     return call_submit(&call, 0);
 }
 
@@ -133,9 +145,6 @@ plait_status plait_reduce_scatterv(plait_group *group, const void *src, void *ds
         !call_set_buffers(&call, src, extent, dst, call.collective.bytes))
         return call.status;
     /* Every member must divide the vector alike, so all the counts are part of the signature. */
-    uint64_t hash = 0;
-    for (int rank = 0; rank < group->size; rank++)
-        hash = hash_in(hash, counts[rank]);
-    call.collective.root = (int)(hash >> 33);
+    call.collective.root = hash_counts(group, counts);
     return call_submit(&call, extent / call.collective.reducer.element);
 }

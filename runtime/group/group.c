@@ -112,6 +112,7 @@ plait_group *group_assemble(plait_world *world, int *members, int size, int rank
         return NULL;
     }
     group->world = world;
+    group->whole = group;
     group->rank = rank;
     group->size = size;
     group->references = 1;

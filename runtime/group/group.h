@@ -6,7 +6,8 @@
 
 struct plait_group {
     plait_world *world;
-    uint64_t id; /* the same on every member, and the context of the group's messages */
+    plait_group *whole; /* itself, unless it is a view; see collective/hierarchy/hierarchy.h */
+    uint64_t id;        /* the same on every member, and the context of the group's messages */
     int rank;
     int size;
     int *list; /* NULL if `grid` holds the members */

@@ -2,14 +2,12 @@
 
 #include <stdlib.h>
 
-/* A waiter that never sleeps audits after so many stalls, which come every millisecond or sooner.
- */
-enum { STALLS_BEFORE_AUDIT = 64 };
-
 struct letter {
     plait_group *group;
+    struct batch *batch;
     plait_request *request; /* NULL once it has completed */
     int rank;
+    int32_t seal; /* what the envelope's rank must be */
     bool is_receive;
     bool is_audited;
     bool is_called_in;
@@ -17,17 +15,65 @@ struct letter {
     plait_envelope envelope;
 };
 
-struct letters {
+/* One strand's round. */
+struct batch {
     unsigned posted;
     unsigned pending;
-    unsigned stalls;
-    bool recalled;
     struct letter all[MOST_LETTERS];
 };
 
+struct letters {
+    unsigned pending;
+    bool recalled;
+    struct batch batches[STRANDS];
+};
+
+static struct letters *letters_of(const plait_group *group)
+{
+    return group->whole->series.letters;
+}
+
+/* The pending letter after `previous`, or the first if that is NULL. */
+static struct letter *next_pending(const plait_group *group, struct letter *previous)
+{
+    struct letters *letters = letters_of(group);
+    if (letters == NULL)
+        return NULL;
+    struct batch *batch = previous != NULL ? previous->batch : letters->batches;
+    size_t i = previous != NULL ? (size_t)(previous - batch->all) + 1 : 0;
+    for (; batch < letters->batches + STRANDS; batch++, i = 0)
+        for (; i < batch->posted; i++)
+            if (batch->all[i].request != NULL)
+                return &batch->all[i];
+    return NULL;
+}
+
+#define for_each_pending(letter, group)                                                            \
+    for (struct letter *letter = NULL; ((letter) = next_pending(group, letter)) != NULL;)
+
+/* Labels. All of a group's letters share a context, by which those of a failed one are found. The
+ * history is in the tag, and what does not fit there is checked on arrival. */
+
+enum purpose { FOR_NOTICES, FOR_LETTERS };
+
+static uint64_t context_of(uint64_t group_id, enum purpose purpose)
+{
+    return hash_in(group_id, purpose);
+}
+
+static plait_label label_of(const plait_group *group, unsigned strand)
+{
+    uint64_t hash = hash_in(0, group->whole->series.record.history);
+    return (plait_label){.context = context_of(group->whole->id, FOR_LETTERS),
+                         .tag = (int32_t)((hash * STRANDS + strand) & INT32_MAX),
+                         .rank = (int32_t)(hash >> 33)};
+}
+
+/* Completion */
+
 static void fail_passed_over(plait_group *group, int rank)
 {
-    const struct record *record = &group->series.record;
+    const struct record *record = &group->whole->series.record;
     char text[SIGNATURE_TEXT_BYTES];
     signature_describe(record->recent[record->started % RECENT_SIGNATURES], text);
     collective_fail(group, PLAIT_ERR_MISMATCH,
@@ -36,21 +82,15 @@ static void fail_passed_over(plait_group *group, int rank)
                     group->world->rank, text, group_world_rank(group, rank));
 }
 
-static void on_complete(void *context, plait_status status, const char *message)
+static void check_outcome(const struct letter *letter, plait_status status, const char *message)
 {
-    struct letter *letter = context;
     plait_group *group = letter->group;
-    struct letters *letters = group->series.letters;
-    letter->request = NULL;
-    if (--letters->pending == 0)
-        letters->posted = letters->stalls = 0;
-    if (letters->recalled)
-        return;
     bool has_arrived = letter->is_receive && (status == PLAIT_OK || status == PLAIT_ERR_TRUNCATED);
-    if (has_arrived && letter->envelope.bytes != letter->bytes)
-        collective_fail_share(group, letter->rank, letter->envelope.bytes, letter->bytes);
-    else if (status == PLAIT_ERR_CANCELED && letter->is_called_in)
+    if ((has_arrived && letter->envelope.rank != letter->seal) ||
+        (status == PLAIT_ERR_CANCELED && letter->is_called_in))
         fail_passed_over(group, letter->rank);
+    else if (has_arrived && letter->envelope.bytes != letter->bytes)
+        collective_fail_share(group, letter->rank, letter->envelope.bytes, letter->bytes);
     else if (status == PLAIT_ERR_PEER &&
              plait_endpoint_state(group_endpoint(group, letter->rank)) >= PLAIT_PEER_LEFT)
         collective_fail_peer(group, group_endpoint(group, letter->rank));
@@ -60,9 +100,30 @@ static void on_complete(void *context, plait_status status, const char *message)
         collective_fail(group, status, "%s", message);
 }
 
-static void post(plait_group *group, struct letter letter, void *data, uint64_t context)
+static void on_complete(void *context, plait_status status, const char *message)
 {
-    struct series *series = &group->series;
+    struct letter *letter = context;
+    struct letters *letters = letters_of(letter->group);
+    struct batch *batch = letter->batch;
+    letter->request = NULL;
+    letters->pending--;
+    if (--batch->pending == 0)
+        batch->posted = 0;
+    if (letters->recalled)
+        return;
+    check_outcome(letter, status, message);
+    /* The next turn of the progress loop would poll the network first, which can be a system call.
+     */
+    if (batch->pending == 0)
+        series_hurry(letter->group->whole);
+}
+
+/* Posting */
+
+static void post(unsigned strand, struct letter letter, void *data, plait_label label)
+{
+    plait_group *group = letter.group;
+    struct series *series = &group->whole->series;
     plait_endpoint *endpoint = group_endpoint(group, letter.rank);
     if (series->letters == NULL)
         series->letters = calloc(1, sizeof *series->letters);
@@ -70,10 +131,11 @@ static void post(plait_group *group, struct letter letter, void *data, uint64_t 
         collective_fail(group, PLAIT_ERR_NOMEM, "there was no memory for a message");
         return;
     }
-    struct letter *posted = &series->letters->all[series->letters->posted];
+    struct batch *batch = &series->letters->batches[strand];
+    struct letter *posted = &batch->all[batch->posted];
     *posted = letter;
-    posted->group = group;
-    plait_label label = {.context = hash_in(group->id, context), .rank = group->rank};
+    posted->batch = batch;
+    posted->seal = label.rank;
     const plait_options *options = PLAIT_WITH(.request = &posted->request, .timeout = -1,
                                               .on_complete = on_complete, .context = posted);
     plait_status status = letter.is_receive
@@ -84,93 +146,116 @@ static void post(plait_group *group, struct letter letter, void *data, uint64_t 
         collective_fail(group, status, "%s", plait_last_error());
         return;
     }
-    series->letters->posted++;
+    batch->posted++;
+    batch->pending++;
     series->letters->pending++;
 }
 
-void letter_send(plait_group *group, int to, const void *data, size_t bytes)
+void letter_send(plait_group *group, unsigned strand, int to, const void *data, size_t bytes)
 {
-    post(group, (struct letter){.rank = to, .bytes = bytes}, (void *)data,
-         group->series.record.history);
+    post(strand, (struct letter){.group = group, .rank = to, .bytes = bytes}, (void *)data,
+         label_of(group, strand));
 }
 
-void letter_receive(plait_group *group, int from, void *data, size_t bytes)
+void letter_receive(plait_group *group, unsigned strand, int from, void *data, size_t bytes)
 {
-    post(group, (struct letter){.rank = from, .is_receive = true, .bytes = bytes}, data,
-         group->series.record.history);
+    post(strand, (struct letter){.group = group, .rank = from, .is_receive = true, .bytes = bytes},
+         data, label_of(group, strand));
 }
 
-/* Notices meet whatever the members have called, so there is nothing to audit. */
+/* Notices meet whatever the members have called. So an audit can only find a member that has failed
+ * and gone, and on one node the others cannot all have gone before we hear of that. */
+static void post_notice(struct letter letter, void *data)
+{
+    const plait_group *whole = letter.group->whole;
+    letter.is_audited = whole->on_one_node;
+    post(0, letter, data, (plait_label){.context = context_of(whole->id, FOR_NOTICES)});
+}
 
 void letter_send_notice(plait_group *group, int to, const void *data, size_t bytes)
 {
-    post(group, (struct letter){.rank = to, .is_audited = true, .bytes = bytes}, (void *)data, 0);
+    post_notice((struct letter){.group = group, .rank = to, .bytes = bytes}, (void *)data);
 }
 
 void letter_receive_notice(plait_group *group, int from, void *data, size_t bytes)
 {
-    post(group,
-         (struct letter){.rank = from, .is_receive = true, .is_audited = true, .bytes = bytes},
-         data, 0);
+    post_notice((struct letter){.group = group, .rank = from, .is_receive = true, .bytes = bytes},
+                data);
 }
+
+/* Waiting, and giving up */
 
 bool letters_settled(const plait_group *group)
 {
-    return group->series.letters == NULL || group->series.letters->pending == 0;
+    return letters_of(group) == NULL || letters_of(group)->pending == 0;
+}
+
+bool letters_settled_on(const plait_group *group, unsigned strand)
+{
+    return letters_of(group) == NULL || letters_of(group)->batches[strand].pending == 0;
 }
 
 bool letters_recall(plait_group *group)
 {
-    struct letters *letters = group->series.letters;
+    struct letters *letters = letters_of(group);
     if (letters != NULL && !letters->recalled) {
         letters->recalled = true;
-        for (unsigned i = 0; i < letters->posted; i++)
-            plait_cancel(letters->all[i].request);
+        for_each_pending (letter, group)
+            plait_cancel(letter->request);
     }
     return letters_settled(group);
 }
 
 int letters_awaited(const plait_group *group)
 {
-    const struct letters *letters = group->series.letters;
-    for (unsigned i = 0; letters != NULL && i < letters->posted; i++)
-        if (letters->all[i].request != NULL)
-            return letters->all[i].rank;
-    return -1;
+    const struct letter *letter = next_pending(group, NULL);
+    return letter != NULL ? group_world_rank(letter->group, letter->rank) : -1;
 }
 
-void letters_audit(plait_group *group, bool sleeping)
+void letters_audit(plait_group *group)
 {
-    struct letters *letters = group->series.letters;
-    if (letters_settled(group) || letters->recalled ||
-        (!sleeping && ++letters->stalls < STALLS_BEFORE_AUDIT))
+    if (letters_settled(group) || letters_of(group)->recalled)
         return;
-    for (unsigned i = 0; i < letters->posted; i++) {
-        struct letter *letter = &letters->all[i];
-        if (letter->request != NULL && !letter->is_audited)
-            mail_audit(group, letter->rank);
+    int last = -1;
+    for_each_pending (letter, group) {
+        if (!letter->is_audited && letter->rank != last) {
+            mail_audit(letter->group, letter->rank);
+            last = letter->rank;
+        }
         letter->is_audited = true;
     }
 }
 
 void letters_call_in(plait_group *group, int rank)
 {
-    struct letters *letters = group->series.letters;
-    for (unsigned i = 0; letters != NULL && i < letters->posted; i++) {
-        struct letter *letter = &letters->all[i];
-        if (letter->request != NULL && letter->rank == rank) {
+    for_each_pending (letter, group) {
+        if (group_world_rank(letter->group, letter->rank) == group_world_rank(group, rank)) {
             letter->is_called_in = true;
             plait_cancel(letter->request);
         }
     }
 }
 
-enum step letters_step(struct collective *collective, bool (*round)(struct collective *collective))
+static void ignore(void *context, plait_status status, const char *message)
 {
-    const struct series *series = &collective->group->series;
-    if (!letters_settled(collective->group))
-        return STEP_WAITING;
-    bool goes_on = round(collective);
-    collective->phase++;
-    return goes_on || series->failure.from <= series->record.started ? STEP_MOVED : STEP_DONE;
+    (void)context;
+    (void)status;
+    (void)message;
+}
+
+void letters_discard(plait_world *world, uint64_t group_id)
+{
+    plait_label any = {.context = context_of(group_id, FOR_LETTERS), .tag = PLAIT_ANY_TAG};
+    const plait_options *if_ready = PLAIT_WITH(.flags = PLAIT_IF_READY);
+    plait_envelope found;
+    while (!world->engine.has_stopped &&
+           plait_tag_probe(world->worker, NULL, any, &found, if_ready) == PLAIT_OK &&
+           found.tag != PLAIT_ANY_TAG) {
+        plait_request *request;
+        if (plait_tag_recv(world->worker, NULL, NULL, 0, any, NULL,
+                           PLAIT_WITH(.request = &request, .on_complete = ignore)) != PLAIT_OK)
+            return;
+        /* If the sender has withdrawn what the probe found, nothing more may come. */
+        plait_cancel(request);
+    }
 }

@@ -1,75 +1,80 @@
 #include "collective/network/partials.h"
-#include "collective/network/letters.h"
 
-/* NULL after failing the collective. */
-static struct partials *lay_out(const struct collective *collective, size_t buffers, size_t bytes)
+static struct span partial_span(const struct strand *strand, struct range range)
 {
-    size_t stride = round_up(bytes, CACHE_LINE);
-    size_t head = round_up(sizeof(struct partials), CACHE_LINE);
-    size_t total = stride < SIZE_MAX / 8 ? head + buffers * stride : SIZE_MAX / 2;
-    struct partials *partials = collective_scratch(collective->group, total);
-    if (partials == NULL)
-        return NULL;
-    char *own = (char *)partials + head;
-    *partials =
-        (struct partials){.own = own, .incoming = own + stride, .bytes = bytes, .sender = -1};
-    if (collective->kind == EXSCAN) {
-        partials->before = own + 2 * stride;
-        partials->spare = own + 3 * stride;
-    }
-    return partials;
+    size_t element = strand->plan->partial_element;
+    return (struct span){range.first * element, range.count * element};
 }
 
-static struct partials *begin_segment(const struct collective *collective)
+void partials_load(struct strand *strand, struct span span)
 {
-    const struct reducer *reducer = &collective->reducer;
-    size_t buffers = collective->kind == EXSCAN ? 4 : 2;
-    size_t most = segment_count(WORK_BYTES / buffers, partial_size(reducer));
-    size_t first = most * (size_t)collective->cursor;
-    size_t count = min_size(collective->count - first, most);
-    size_t offset = first * reducer->element;
-    struct partials *partials = lay_out(collective, buffers, count * partial_size(reducer));
-    if (partials == NULL)
-        return NULL;
-    partials->count = count;
-    partials->dst = collective->dst != NULL ? collective->dst + offset : NULL;
-    partials->dst_bytes = count * reducer->element;
-    partials->is_last = first + count == collective->count;
-    partial_load(reducer, partials->own, count > 0 ? collective->src + offset : NULL, count);
-    return partials;
-}
-
-bool partials_round(struct collective *collective, segment_round *round)
-{
-    for (;; collective->cursor++, collective->phase = 0) {
-        struct partials *partials =
-            collective->phase == 0 ? begin_segment(collective) : partials_of(collective);
-        if (partials == NULL)
-            return false;
-        if (round(collective, partials))
-            return true;
-        if (partials->is_last)
-            return false;
+    const struct collective *collective = strand->collective;
+    const struct plan *plan = strand->plan;
+    strand->part = (struct range){0, span.bytes / plan->element};
+    strand->own = span_start(collective->src, span);
+    if (plan->partial_element != plan->element && span.bytes > 0) {
+        partial_load(&collective->reducer, strand_buffer(strand, 0), strand->own,
+                     strand->part.count);
+        strand->own = strand_buffer(strand, 0);
     }
 }
 
-void partials_receive(const struct collective *collective, int from)
+void partials_send(const struct strand *strand, int to, struct range range)
 {
-    struct partials *partials = partials_of(collective);
-    partials->sender = from;
-    letter_receive(collective->group, from, partials->incoming, partials->bytes);
+    strand_send(strand, to, strand->own, partial_span(strand, range));
 }
 
-void partials_absorb(const struct collective *collective)
+void partials_expect(struct strand *strand, int from, size_t count)
 {
-    struct partials *partials = partials_of(collective);
-    if (partials->sender < 0)
+    strand_receive(strand, from, partials_inbox(strand, strand->expected++),
+                   partial_span(strand, (struct range){0, count}));
+    strand->expected_before += from < strand->group->rank;
+}
+
+/* Lists the operands in order, empties the inboxes, and returns how many there are. */
+static size_t take_operands(struct strand *strand, const void **operands)
+{
+    size_t count = strand->expected + 1;
+    for (unsigned i = 0; i < strand->expected; i++)
+        operands[i + (i >= strand->expected_before)] = partials_inbox(strand, i);
+    operands[strand->expected_before] = span_start(strand->own, partial_span(strand, strand->part));
+    strand->expected = strand->expected_before = 0;
+    return count;
+}
+
+void partials_absorb(struct strand *strand)
+{
+    const void *operands[MOST_EXPECTED + 1];
+    size_t count = take_operands(strand, operands);
+    if (count == 1 || strand->part.count == 0)
         return;
-    if (partials->sender < collective->group->rank) {
-        char *lower = partials->incoming;
-        partials->incoming = partials->own;
-        partials->own = lower;
+    char *sum = strand_buffer(strand, 0);
+    partial_fold(&strand->collective->reducer, sum + partial_span(strand, strand->part).offset,
+                 operands, count, strand->part.count, partials_spare(strand));
+    strand->own = sum;
+}
+
+void partials_finish(struct strand *strand, char *dst, int members)
+{
+    const void *operands[MOST_EXPECTED + 1];
+    size_t count = take_operands(strand, operands);
+    if (strand->part.count > 0)
+        partial_finish(&strand->collective->reducer, dst, operands, count, strand->part.count,
+                       (size_t)members, partials_spare(strand));
+}
+
+bool partials_pair_up(struct strand *strand, struct pairing pairing, bool wants_result)
+{
+    int rank = strand->group->rank;
+    partials_load(strand, strand_span(strand));
+    if (!pairing.sits_out) {
+        if (pairing.is_paired)
+            partials_expect(strand, rank + 1, strand->part.count);
+        return true;
     }
-    partial_combine(&collective->reducer, partials->own, partials->incoming, partials->count);
-    partials->sender = -1;
+    /* In place this lands on the operand, but it is not sent until that has been received. */
+    if (wants_result)
+        strand_receive(strand, rank - 1, strand->collective->dst, strand_span(strand));
+    partials_send(strand, rank - 1, strand->part);
+    return false;
 }

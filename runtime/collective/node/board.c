@@ -49,7 +49,7 @@ static bool open_view(plait_group *group, char *memory)
     board->operands = (const void **)&board->sources[members];
     group->series.board = board;
     /* A failure that came by mail may not have reached those who rely on the board. */
-    if (group->series.failure.from != NO_FAILURE)
+    if (group->whole->series.failure.from != NO_FAILURE)
         board_announce_failure(group);
     return true;
 }
@@ -146,7 +146,8 @@ void board_detach(plait_group *group)
     if (board == NULL)
         return;
     board_look_for_failure(group);
-    for (int rank = 0; rank < group->size && group->series.failure.from == NO_FAILURE; rank++)
+    const struct failure *failure = &group->whole->series.failure;
+    for (int rank = 0; rank < group->size && failure->from == NO_FAILURE; rank++)
         if (rank != group->rank)
             compare_last_notes(group, rank);
     atomic_fetch_add_explicit(&board->header->departed, 1, memory_order_release);

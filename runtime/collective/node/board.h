@@ -201,7 +201,7 @@ static ALWAYS_INLINE void board_look_for_failure(plait_group *group)
 {
     uint64_t from =
         atomic_load_explicit(&group->series.board->header->fails_from, memory_order_acquire);
-    if (unlikely(from != 0) && from < group->series.failure.from)
+    if (unlikely(from != 0) && from < group->whole->series.failure.from)
         board_read_failure(group, from);
 }
 

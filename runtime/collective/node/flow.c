@@ -374,8 +374,8 @@ void flow_drained(struct collective *collective, uint32_t rounds)
     if (rounds == ALL_ROUNDS && flow->has_borrowed) {
         acquire_fence();
         board_look_for_failure(collective->group);
-        flow->is_unsound =
-            collective->group->series.failure.from <= collective->group->series.record.started;
+        const struct series *series = &collective->group->whole->series;
+        flow->is_unsound = series->failure.from <= series->record.started;
     }
     atomic_store_explicit(&board->own->drained, tally(board->posted, rounds), memory_order_release);
     board_published(collective->group);

@@ -109,5 +109,5 @@ static enum step step(struct collective *collective)
 const struct algorithm note_tree_algorithm = {.name = "note_tree",
                                               .cost = cost,
                                               .step = step,
-                                              .uses_board = true,
+                                              .means = BY_BOARD,
                                               .only_waits_for_notes = true};

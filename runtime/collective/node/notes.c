@@ -121,4 +121,4 @@ static enum step step(struct collective *collective)
 }
 
 const struct algorithm notes_algorithm = {
-    .name = "notes", .cost = cost, .step = step, .uses_board = true, .only_waits_for_notes = true};
+    .name = "notes", .cost = cost, .step = step, .means = BY_BOARD, .only_waits_for_notes = true};

@@ -138,4 +138,4 @@ static enum step step(struct collective *collective)
 }
 
 const struct algorithm packed_algorithm = {
-    .name = "packed", .cost = cost, .step = step, .uses_board = true, .only_waits_for_notes = true};
+    .name = "packed", .cost = cost, .step = step, .means = BY_BOARD, .only_waits_for_notes = true};

@@ -33,8 +33,10 @@ void board_report_mismatch(plait_group *group, int rank, uint64_t number)
     while (first < number && signatures_match(board->said[first % NOTE_SLOTS].signature,
                                               note_of(board, rank, first)->signature))
         first++;
+    const struct series *series = &group->whole->series;
+    uint32_t latest = board->said[board->posted % NOTE_SLOTS].history;
     collective_fail_mismatch(group, rank, board->said[first % NOTE_SLOTS].signature,
                              note_of(board, rank, first)->signature,
-                             first < board->posted ||
-                                 group->series.finished == group->series.record.started);
+                             board->said[first % NOTE_SLOTS].history != latest ||
+                                 series->finished == series->record.started);
 }

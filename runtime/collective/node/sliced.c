@@ -214,4 +214,4 @@ static enum step step(struct collective *collective)
 }
 
 const struct algorithm sliced_algorithm = {
-    .name = "sliced", .cost = cost, .step = step, .uses_board = true};
+    .name = "sliced", .cost = cost, .step = step, .means = BY_BOARD};

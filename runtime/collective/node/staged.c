@@ -140,4 +140,4 @@ enum step staged_take_over(struct collective *collective, bool has_posted)
 }
 
 const struct algorithm staged_algorithm = {
-    .name = "staged", .cost = cost, .step = step, .uses_board = true};
+    .name = "staged", .cost = cost, .step = step, .means = BY_BOARD};

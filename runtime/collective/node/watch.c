@@ -55,7 +55,7 @@ void board_announce_failure(plait_group *group)
 {
     const struct board *board = group->series.board;
     struct board_header *header = board->header;
-    const struct failure *failure = &group->series.failure;
+    const struct failure *failure = &group->whole->series.failure;
     if (!atomic_exchange(&header->failure_claimed, true)) {
         header->failure = *failure;
         atomic_store(&header->failure_written, true);
@@ -77,5 +77,7 @@ void board_read_failure(plait_group *group, uint64_t from)
     if (atomic_load(&header->failure_written))
         failure = header->failure;
     failure.from = from;
-    series_learn_failure(group, &failure);
+    /* The mail that brings it later is no news, and would not be passed on. */
+    if (series_learn_failure(group->whole, &failure) && group->whole != group)
+        mail_revoke(group->whole);
 }

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Every listed algorithm can be forced, and is right.
+# Every listed algorithm can be forced, and is right. Unforced, cost picks one that suits the size.
 . "$TEST_SOURCE/tests/runtime/collective/lib.sh"
 
-conform -n 6 --hosts 2 -- algorithms
+conform -n 7 --hosts 4 -- algorithms choices:1+1+1+1,2+2+2

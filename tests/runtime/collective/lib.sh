@@ -14,7 +14,8 @@ conform() {
     done
     shift
     expect_success plait run "${launch[@]}" "$conformance" "$effort" "$@"
-    expect_match stdout "^passed ${*: -1} "
+    local last=${*: -1}
+    expect_match stdout "^passed ${last//+/[+]} "
 }
 
 # survive_every_loss RANKS HOSTS. The job's status is its victim's, so the output tells the rest.

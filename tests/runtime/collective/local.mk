@@ -5,6 +5,7 @@ check_PROGRAMS += %D%/conformance %D%/scenes
 	%D%/buffer.h \
 	%D%/call.c \
 	%D%/call.h \
+	%D%/choices.c \
 	%D%/concurrency.c \
 	%D%/loss.c \
 	%D%/main.c \

@@ -3,7 +3,8 @@
  *     conformance EFFORT CASE[:SIZE,...]...
  *
  * A case runs on the whole world, or on a sub-group of each size. A size with an `s` after it
- * scatters the members in any order. TEST_SEED explores other draws. */
+ * scatters the members in any order. One like 3+1+2 says how many come from each host. TEST_SEED
+ * explores other draws. */
 #include "suite.h"
 
 #include <time.h>
@@ -26,6 +27,7 @@ static const struct {
     CASE(same_bits),
     CASE(half_accumulation),
     CASE(algorithms),
+    CASE(choices),
     CASE(outstanding),
     CASE(overlapping),
     CASE(threads),
@@ -56,19 +58,26 @@ static test_case *find_case(const char *name, size_t length)
     FAIL("there is no case %s", name);
 }
 
-static void run_case(struct team *team, char *text)
+/* Returns the rest of the text. */
+static const char *run_size(struct team *team, const char *text, test_case *test)
 {
-    char *rest = strchrnul(text, ':');
-    test_case *test = find_case(text, (size_t)(rest - text));
-    if (!*rest)
+    char *rest;
+    const int size = (int)strtol(text, &rest, 10);
+    if (*rest == '+')
+        return team_run_layout(team, text, test);
+    CHECK(size >= 1 && size <= team->size);
+    team_run_part(team, size, *rest == 's', test);
+    return rest + (*rest == 's');
+}
+
+static void run_case(struct team *team, const char *text)
+{
+    const char *sizes = strchrnul(text, ':');
+    test_case *test = find_case(text, (size_t)(sizes - text));
+    if (!*sizes)
         test(team);
-    while (*rest) {
-        int size = (int)strtol(rest + 1, &rest, 10);
-        bool scattered = *rest == 's';
-        rest += scattered;
-        CHECK(size >= 1 && size <= team->size);
-        team_run_part(team, size, scattered, test);
-    }
+    while (*sizes)
+        sizes = run_size(team, sizes + 1, test);
 }
 
 static double now(void)

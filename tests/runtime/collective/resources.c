@@ -105,7 +105,6 @@ void test_long_reductions(struct team *team)
     memset(data, 1, bytes);
     const size_t before = bytes_in("/proc/self/status", "VmHWM:");
     CHECK_OK(plait_allreduce(group, data, data, count, PLAIT_INT32, PLAIT_MAX, NULL));
-    CHECK(getenv("PLAIT_ALGORITHM") || strcmp(plait_group_last_algorithm(group), "direct") == 0);
     CHECK_OK(plait_reduce(group, data, data, count, PLAIT_INT32, PLAIT_MAX, 1, NULL));
     CHECK_OK(plait_exscan(group, data, data, count, PLAIT_INT32, PLAIT_MAX, NULL));
     CHECK_OK(plait_reduce_scatter(group, data, data, count / (size_t)team->size, PLAIT_INT32,

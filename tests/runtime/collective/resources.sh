@@ -6,4 +6,4 @@ conform -n 3 -- group_churn running_ahead
 conform -n 3 --hosts 2 -- group_churn running_ahead
 conform -n 2 --hosts 2 -- long_reductions
 conform -n 3 --hosts 3 -- segments
-PLAIT_ALGORITHM=doubling conform -n 3 --hosts 3 -- long_reductions segments
+conform -n 4 --hosts 2 -- long_reductions

@@ -82,9 +82,35 @@ void test_same_bits(struct team *team)
         team_finalize(&teams[count]);
 }
 
+static void check_half_allreduce(struct team *team, plait_op op, size_t count, double own,
+                                 double expected)
+{
+    uint16_t *data = calloc(count, sizeof *data);
+    CHECK(data);
+    for (size_t i = 0; i < count; i++)
+        float_write(PLAIT_FLOAT16, &data[i], own);
+    CHECK_OK(plait_allreduce(team->group, data, data, count, PLAIT_FLOAT16, op, NULL));
+    for (size_t i = 0; i < count; i++)
+        CHECK(float_read(PLAIT_FLOAT16, &data[i]) == expected);
+    free(data);
+}
+
+/* The first three members must share a host. In 16 bits, 2048 + 1 is 2048, and two of the largest
+ * value overflow. */
+static void check_halves_across_hosts(struct team *team)
+{
+    for (size_t count = 1; count < MIB; count *= 300) {
+        check_half_allreduce(team, PLAIT_SUM, count, team->rank == 0 ? 2048 : team->rank < 3, 2050);
+        check_half_allreduce(team, PLAIT_AVG, count, 65504, 65504);
+    }
+}
+
 void test_half_accumulation(struct team *team)
 {
-    CHECK(team_on_one_host(team));
+    if (team_hosts(team) > 1) {
+        check_halves_across_hosts(team);
+        return;
+    }
     for (enum kind kind = REDUCE; kind <= EXSCAN; kind++)
         for (size_t count = team_affordable_bytes(team) / 8; count > 0; count /= 5) {
             struct spec spec = team_draw_spec(team, kind, 0);

@@ -98,6 +98,38 @@ static void mismatch_then_free(plait_group *all)
     CHECK_OK(plait_barrier(all, NULL));
 }
 
+/* Each takes itself for the root, so neither waits. */
+static void mismatch_of_senders(plait_group *all)
+{
+    plait_group *group;
+    CHECK_OK(plait_group_duplicate(all, &group));
+    CHECK_OK(plait_barrier(group, NULL));
+    const plait_status status =
+        plait_broadcast(group, data, 1, PLAIT_FLOAT32, plait_rank(group), NULL);
+    plait_group_free(group);
+    CHECK_OK(plait_barrier(all, NULL));
+    if (status == PLAIT_ERR_MISMATCH)
+        puts("told");
+}
+
+/* Rank 0's broadcasts reach a member that calls something else. If they kept their credit, later
+ * ones would wait to be received. */
+static void credit_after_mismatches(plait_group *all)
+{
+    static char block[4096];
+    for (int i = 0; i < 100; i++) {
+        plait_group *group;
+        CHECK_OK(plait_group_duplicate(all, &group));
+        for (int sent = 0; plait_rank(all) == 0 && sent < 8; sent++)
+            CHECK_OK(plait_broadcast(group, block, sizeof block, PLAIT_UINT8, 0, NULL));
+        CHECK_OK(plait_barrier(all, NULL));
+        if (plait_rank(all) == 1)
+            CHECK(plait_barrier(group, NULL) != PLAIT_OK);
+        CHECK_OK(plait_barrier(all, NULL));
+        plait_group_free(group);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -108,7 +140,9 @@ int main(int argc, char **argv)
                   {"death_after_a_broadcast", death_after_a_broadcast},
                   {"mismatch_then_leave", mismatch_then_leave},
                   {"mismatch_then_wait", mismatch_then_wait},
-                  {"mismatch_then_free", mismatch_then_free}};
+                  {"mismatch_then_free", mismatch_then_free},
+                  {"mismatch_of_senders", mismatch_of_senders},
+                  {"credit_after_mismatches", credit_after_mismatches}};
     CHECK_EQUAL(argc, 2);
     size_t scene = 0;
     while (strcmp(scenes[scene].name, argv[1]) != 0)
@@ -120,6 +154,8 @@ int main(int argc, char **argv)
     const plait_status status = plait_finalize(world, NULL);
     CHECK(status == PLAIT_OK ||
           (status == PLAIT_ERR_MISMATCH && strstr(argv[1], "mismatch") != NULL));
+    if (status == PLAIT_ERR_MISMATCH)
+        puts("told");
     puts("played");
     return 0;
 }

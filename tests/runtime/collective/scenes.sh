@@ -18,3 +18,6 @@ for hosts in 1 2; do
 done
 play death_after_a_broadcast 2 1 1
 play mismatch_then_free 2 2 2
+play credit_after_mismatches 2 2 2
+play mismatch_of_senders 2 2 2
+expect_match stdout '^told$'

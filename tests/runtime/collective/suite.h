@@ -29,6 +29,10 @@ struct team team_duplicate(struct team *team);
  */
 void team_run_part(struct team *team, int size, bool scattered, test_case *test);
 
+/* The same on members drawn from the first hosts, so many from each: "3+1+2". With an `s` after it,
+ * they are scattered. Returns the rest of the text. */
+const char *team_run_layout(struct team *team, const char *layout, test_case *test);
+
 size_t team_draw(struct team *team, size_t bound);
 /* Draws all but the kind. Shares have at most `bytes`, rounded up to an element. */
 struct spec team_draw_spec(struct team *team, enum kind kind, size_t bytes);
@@ -37,7 +41,7 @@ size_t team_draw_bytes(struct team *team);
 size_t team_affordable_bytes(const struct team *team);
 void team_check(struct team *team, const struct spec *spec);
 
-bool team_on_one_host(const struct team *team);
+int team_hosts(const struct team *team);
 /* How many members say so. */
 int team_count(const struct team *team, bool condition);
 bool team_agrees(const struct team *team, uint64_t value);
@@ -49,6 +53,8 @@ test_case test_forms, test_random, test_types, test_counts, test_megabytes, test
 test_case test_same_bits, test_half_accumulation;
 /* algorithms.c */
 test_case test_algorithms;
+/* choices.c */
+test_case test_choices;
 /* concurrency.c */
 test_case test_outstanding, test_overlapping, test_threads, test_freed_while_pending;
 /* mismatch.c */

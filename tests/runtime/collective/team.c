@@ -26,14 +26,17 @@ struct team team_duplicate(struct team *team)
     return team_of(team->world, group, team->effort, (prng){prng_next(&team->generator)});
 }
 
-void team_run_part(struct team *team, int size, bool scattered, test_case *test)
+static void shuffle(struct team *team, int *ranks, int count)
 {
-    int ranks[MOST_MEMBERS] = {0};
-    for (int i = 0; i < team->size; i++) {
-        int other = scattered ? (int)team_draw(team, (size_t)i + 1) : i;
+    for (int i = 0; i < count; i++) {
+        const int other = (int)team_draw(team, (size_t)i + 1), rank = ranks[i];
         ranks[i] = ranks[other];
-        ranks[other] = i;
+        ranks[other] = rank;
     }
+}
+
+static void run_on(struct team *team, const int *ranks, int size, test_case *test)
+{
     const prng generator = {prng_next(&team->generator)};
     for (int i = 0; i < size; i++) {
         if (ranks[i] != team->rank)
@@ -44,6 +47,43 @@ void team_run_part(struct team *team, int size, bool scattered, test_case *test)
         test(&part);
         plait_group_free(group);
     }
+}
+
+void team_run_part(struct team *team, int size, bool scattered, test_case *test)
+{
+    int ranks[MOST_MEMBERS] = {0};
+    for (int i = 0; i < team->size; i++)
+        ranks[i] = i;
+    if (scattered)
+        shuffle(team, ranks, team->size);
+    run_on(team, ranks, size, test);
+}
+
+static bool share_a_host(const struct team *team, int a, int b)
+{
+    return strcmp(plait_group_host(team->group, a), plait_group_host(team->group, b)) == 0;
+}
+
+const char *team_run_layout(struct team *team, const char *layout, test_case *test)
+{
+    int ranks[MOST_MEMBERS] = {0};
+    int size = 0, first = 0;
+    char *rest;
+    do {
+        const int wanted = (int)strtol(layout, &rest, 10);
+        int end = first;
+        while (end < team->size && share_a_host(team, first, end))
+            end++;
+        CHECK(wanted >= 1 && first + wanted <= end);
+        for (int i = 0; i < wanted; i++)
+            ranks[size++] = first + i;
+        first = end;
+        layout = rest + 1;
+    } while (*rest == '+');
+    if (*rest == 's')
+        shuffle(team, ranks, size);
+    run_on(team, ranks, size, test);
+    return rest + (*rest == 's');
 }
 
 size_t team_draw(struct team *team, size_t bound)
@@ -89,12 +129,16 @@ void team_check(struct team *team, const struct spec *spec)
     call_check(team->world, team->group, spec);
 }
 
-bool team_on_one_host(const struct team *team)
+int team_hosts(const struct team *team)
 {
-    for (int i = 1; i < team->size; i++)
-        if (strcmp(plait_group_host(team->group, i), plait_group_host(team->group, 0)) != 0)
-            return false;
-    return true;
+    int hosts = 0;
+    for (int rank = 0; rank < team->size; rank++) {
+        int first = 0;
+        while (!share_a_host(team, first, rank))
+            first++;
+        hosts += first == rank;
+    }
+    return hosts;
 }
 
 int team_count(const struct team *team, bool condition)
