@@ -51,6 +51,24 @@ static void place_unheard(struct fabric *fabric, int rank, int host)
             (struct nic){.exists = true, .rank = rank, .index = NO_NIC};
 }
 
+/* Placement leaves out a NIC whose port is down, which must not make it pass. */
+static void place_missing(struct fabric *fabric, int rail, const char *name,
+                          const int *host_of_rank, int ranks)
+{
+    int having = 0;
+
+    for (int host = 0; host < fabric->timetable.hosts; host++)
+        having += fabric_nic(fabric, rail, host)->exists;
+    for (int rank = 0; rank < ranks && 2 * having >= fabric->timetable.hosts; rank++) {
+        struct nic *nic = fabric_nic(fabric, rail, host_of_rank[rank]);
+
+        if (nic->exists)
+            continue;
+        *nic = (struct nic){.exists = true, .is_missing = true, .rank = rank, .index = NO_NIC};
+        memcpy(nic->name, name, sizeof nic->name);
+    }
+}
+
 static void add_links(struct fabric *fabric, int rail, int round)
 {
     for (int from = 0; from < fabric->timetable.hosts; from++) {
@@ -84,9 +102,11 @@ void fabric_init(struct fabric *fabric, struct timetable timetable, const char *
             place_nics(fabric, model, lists, rank, host_of_rank[rank]);
     for (int rank = 0; rank < ranks; rank++)
         place_unheard(fabric, rank, host_of_rank[rank]);
-    for (int rail = 0; rail < fabric->rails; rail++)
+    for (int rail = 0; rail < fabric->rails; rail++) {
+        place_missing(fabric, rail, model->at[rail].name, host_of_rank, ranks);
         for (int round = 0; round < timetable.rounds; round++)
             add_links(fabric, rail, round);
+    }
 }
 
 void fabric_release(struct fabric *fabric)

@@ -11,9 +11,10 @@ enum { NIC_LABEL_BYTES = 160 };
 /* A rail is one NIC of each host, and these are tested against each other. */
 struct nic {
     bool exists;
+    bool is_missing;           /* it counts as existing, since most hosts have it */
     char name[NIC_NAME_BYTES]; /* "" until it is known */
     int rank;                  /* that tests it */
-    int index;                 /* in that rank's list; NO_NIC if the host never gave one */
+    int index; /* in that rank's list; NO_NIC if it is missing, or there is no list */
 };
 
 /* Over the passes in which it could be measured. */

@@ -2,6 +2,7 @@
 
 #include "../support.h"
 
+#include <plait/layer.h>
 #include <plait/placement.h>
 
 #include <ifaddrs.h>
@@ -134,4 +135,45 @@ void nics_find(plait_world *world, struct nic_list *nics)
     must(plait_world_place(world, &place));
     for (int i = 0; i < nics->count; i++)
         nics->at[i].distance = distance_from(place, nics->at[i].name);
+}
+
+static bool has_ofi(plait_worker *worker)
+{
+    plait_transport_info info;
+
+    for (size_t i = 0; plait_worker_transport(worker, i, &info); i++)
+        if (strcmp(info.name, "ofi") == 0)
+            return info.usable;
+    return false;
+}
+
+#define OVER_TCP "provider=tcp device=auto"
+
+static const char *avoiding_rdma(const plait_settings *settings, const char *interface)
+{
+    char text[WORLD_SETTINGS_BYTES];
+    plait_worker_params params = {.size = sizeof params, .settings = text};
+    plait_worker *worker;
+
+    snprintf(text, sizeof text, "errors=return log=error " OVER_TCP " interface=%s", interface);
+    /* plait_init will say what is wrong. */
+    if (plait_worker_create(&params, &worker) != PLAIT_OK)
+        return "";
+
+    bool can = plait_address_has_rdma(plait_worker_address(worker)) && has_ofi(worker);
+    must(plait_worker_destroy(worker, NULL));
+    return !can ? "" : *text_of(settings, "transport") ? OVER_TCP " transport=shm,ofi" : OVER_TCP;
+}
+
+const char *nics_settings_for_world(char text[WORLD_SETTINGS_BYTES])
+{
+    struct nic_list interfaces = {0};
+    plait_settings *settings;
+
+    must(plait_settings_read(NULL, &settings));
+    add_listed(&interfaces, plait_settings_find(settings, "interface")->text, true);
+    snprintf(text, WORLD_SETTINGS_BYTES, "errors=return interface=%s %s", interfaces.at[0].name,
+             avoiding_rdma(settings, interfaces.at[0].name));
+    plait_settings_free(settings);
+    return text;
 }

@@ -3,6 +3,7 @@
 #include "../arguments.h"
 #include "../document.h"
 #include "../launch.h"
+#include "nics.h"
 #include "results.h"
 #include "round.h"
 #include "summary.h"
@@ -145,12 +146,13 @@ int pairs_main(int argc, char **argv)
     struct criteria criteria;
     struct member member;
     plait_world *world;
+    char settings[WORLD_SETTINGS_BYTES];
     bool passed = true;
 
     criteria_parse(argc, argv, &criteria);
     if (!launched())
         refuse_without_launcher(&criteria);
-    must(plait_init("errors=return", &world));
+    must(plait_init(nics_settings_for_world(settings), &world));
     member_open(&member, world, &criteria);
     if (plait_rank(member.workshop.group) == CONDUCTOR)
         passed = conduct(&member, &criteria, argv);

@@ -78,7 +78,9 @@ static bool is_ready(const struct round *round, struct trial *trial)
         const struct seat *seat = &round->conductor->seats[nic->rank];
         const char *host = round->fabric->host_names[host_at(trial, end)];
 
-        if (nic->index == NO_NIC || seat->is_absent)
+        if (nic->is_missing)
+            fall_silent(trial, "%s lacks this NIC, or its port is down", host);
+        else if (nic->index == NO_NIC || seat->is_absent)
             fall_silent(trial, "rank %d on %s does not answer rank 0", nic->rank, host);
         else if (*seat->report->report.trouble)
             fall_silent(trial, "%s cannot use the NIC: %s", host, seat->report->report.trouble);

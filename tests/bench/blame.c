@@ -208,11 +208,24 @@ static void nics_are_matched_by_name_or_else_by_order(void **state)
     make_with(&fabric, TRAFFIC_PAIRS, 4,
               (const struct nic_list *[]){&second, &both, &others, NULL});
     assert_int_equal(fabric.rails, 2);
-    assert_false(fabric_nic(&fabric, 0, 0)->exists);
+    assert_true(fabric_nic(&fabric, 0, 0)->is_missing);
     assert_string_equal(fabric_nic(&fabric, 1, 0)->name, "b");
     assert_string_equal(fabric_nic(&fabric, 1, 2)->name, "a");
     assert_int_equal(fabric_nic(&fabric, 1, 3)->index, NO_NIC);
-    assert_int_equal(fabric.link_count, 6 + 12);
+    assert_int_equal(fabric.link_count, 2 * 12);
+    fabric_release(&fabric);
+}
+
+static void a_nic_that_few_hosts_have_is_not_missed(void **state)
+{
+    const struct nic_list both = {2, {{.name = "a"}, {.name = "b"}}}, one = {1, {{.name = "a"}}};
+    struct fabric fabric;
+
+    (void)state;
+    make_with(&fabric, TRAFFIC_PAIRS, 5,
+              (const struct nic_list *[]){&one, &both, &one, &both, &one});
+    assert_false(fabric_nic(&fabric, 1, 0)->exists);
+    assert_int_equal(fabric.link_count, 20 + 2);
     fabric_release(&fabric);
 }
 
@@ -241,6 +254,7 @@ int main(void)
         cmocka_unit_test(nobody_is_named_without_evidence),
         cmocka_unit_test(the_other_patterns_name_a_host_too),
         cmocka_unit_test(nics_are_matched_by_name_or_else_by_order),
+        cmocka_unit_test(a_nic_that_few_hosts_have_is_not_missed),
         cmocka_unit_test(the_nearest_rank_tests_a_nic),
     };
 

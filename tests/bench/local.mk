@@ -25,7 +25,7 @@ check_PROGRAMS += %D%/faulty-fabric
 bench_quick = %D%/against-mpi.sh %D%/arguments.sh %D%/json.sh %D%/table.sh %D%/wrong-data.sh \
 	%D%/pairs.sh %D%/pairs-arguments.sh %D%/pairs-wrong-data.sh
 bench_slow = %D%/every-reduction.sh %D%/network.sh %D%/paired.sh %D%/pairs-lab.sh \
-	%D%/pairs-silence.sh
+	%D%/pairs-nics.sh %D%/pairs-silence.sh
 TESTS += $(bench_quick)
 SLOW_TESTS += $(bench_slow)
 EXTRA_DIST += $(bench_quick) $(bench_slow) %D%/lib.sh %D%/format-1.json %D%/pairs-format-1.json
