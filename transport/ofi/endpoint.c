@@ -175,7 +175,7 @@ bool endpoint_open_main(plait_rail *rail, const plait_rail_params *params, plait
  * operations. */
 void endpoint_close_main(plait_rail *rail)
 {
-    if (rail->main.ep && rail_has_mode(rail, FI_MR_ENDPOINT))
+    if (rail->main.ep && rail_has_mode(rail, FI_MR_ENDPOINT) && rail_has_mode(rail, FI_MR_LOCAL))
         packets_deregister(rail);
     if (rail->sender != rail->main.ep)
         fi_close(&rail->sender->fid);

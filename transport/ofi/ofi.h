@@ -183,5 +183,7 @@ unsigned transfers_advance(plait_rail *rail);
 /* progress.c */
 unsigned progress_poll(plait_rail *rail);
 int progress_arm(plait_rail *rail);
+/* Empties the queue of a rail that is closing. */
+void progress_discard(struct fid_cq *cq);
 
 #endif

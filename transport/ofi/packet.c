@@ -25,7 +25,7 @@ struct buffer {
 struct chunk {
     struct list node;
     char *pages;
-    size_t bytes;
+    size_t bytes, count;
     struct fid_mr *mr;
     struct buffer buffers[];
 };
@@ -66,6 +66,7 @@ static COLD bool grow(plait_rail *rail, struct pool *pool, size_t most)
     struct chunk *chunk = calloc(1, sizeof *chunk + count * sizeof chunk->buffers[0]);
     if (chunk == NULL)
         return rail_fail(rail, "allocate buffers", -FI_ENOMEM);
+    chunk->count = count;
     chunk->bytes = count * stride;
     if (!map_chunk(rail, chunk, sends)) {
         free_chunk(chunk);
@@ -83,8 +84,20 @@ static COLD bool grow(plait_rail *rail, struct pool *pool, size_t most)
     return true;
 }
 
+/* A receive that has just ended, or was never posted, is simply not found. */
+static void cancel_receives(plait_rail *rail)
+{
+    list_for_each (node, &rail->receives.chunks) {
+        struct chunk *chunk = container_of(node, struct chunk, node);
+        for (size_t i = 0; i < chunk->count; i++)
+            fi_cancel(&rail->main.ep->fid, &chunk->buffers[i].operation);
+    }
+    progress_discard(rail->main.cq);
+}
+
 void packets_deregister(plait_rail *rail)
 {
+    cancel_receives(rail);
     struct pool *pools[] = {&rail->sends, &rail->receives};
     for (size_t i = 0; i < ARRAY_LENGTH(pools); i++) {
         list_for_each (node, &pools[i]->chunks) {

@@ -101,6 +101,16 @@ unsigned progress_poll(plait_rail *rail)
     return count;
 }
 
+void progress_discard(struct fid_cq *cq)
+{
+    struct fi_cq_msg_entry entries[BATCH];
+    for (ssize_t count = 1; count > 0;) {
+        count = fi_cq_read(cq, entries, BATCH);
+        if (count == -FI_EAVAIL)
+            count = fi_cq_readerr(cq, &(struct fi_cq_err_entry){0}, 0);
+    }
+}
+
 static int shorter(int sleep_ms, int limit_ms)
 {
     return sleep_ms < 0 || limit_ms < sleep_ms ? limit_ms : sleep_ms;

@@ -220,8 +220,10 @@ static COLD void renew(plait_rail *rail)
     endpoint_close(&all->initiator);
     all->posted_count = 0;
     all->renew_by = 0;
-    list_for_each (node, &all->waiting)
+    list_for_each (node, &all->waiting) {
+        unbind(transfer_at(node)); /* if the provider refused while it was in use */
         end_if_disconnected(rail, transfer_at(node));
+    }
 }
 
 static void report(plait_rail *rail, struct transfer *transfer)
