@@ -201,13 +201,6 @@ static bool advance(plait_group *group, bool background)
     return step != STEP_WAITING || waits_anew || has_failed(group);
 }
 
-/* The callback may be on the background thread, so it is taken to be. */
-void series_hurry(plait_group *group)
-{
-    if (!collective_runs_user_code(collective_of(group->series.queue.next)))
-        advance(group, true);
-}
-
 unsigned engine_progress(void *context, bool background)
 {
     plait_world *world = context;

@@ -88,9 +88,6 @@ plait_status engine_stop(plait_world *world);
 void engine_destroy(struct engine *engine);
 
 void series_init(plait_group *group);
-/* From a callback: steps the running collective without waiting for the next progress. It may
- * release the group. */
-void series_hurry(plait_group *group);
 /* The group's last reference has gone. */
 void series_retire(plait_group *group);
 void series_destroy(struct series *series);

@@ -109,13 +109,8 @@ static void on_complete(void *context, plait_status status, const char *message)
     letters->pending--;
     if (--batch->pending == 0)
         batch->posted = 0;
-    if (letters->recalled)
-        return;
-    check_outcome(letter, status, message);
-    /* The next turn of the progress loop would poll the network first, which can be a system call.
-     */
-    if (batch->pending == 0)
-        series_hurry(letter->group->whole);
+    if (!letters->recalled)
+        check_outcome(letter, status, message);
 }
 
 /* Posting */
