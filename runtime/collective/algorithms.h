@@ -19,13 +19,25 @@ struct network {
     double latency; /* of a short message */
     double post;    /* one more, when several are under way together */
     double byte;
+    double eager_bytes;   /* a longer message goes by rendezvous, which takes three */
+    size_t segment_bytes; /* a message that is long enough to outweigh its rendezvous severalfold */
 };
 
-#define COSTS_OF_TCP ((struct network){.latency = 15000, .post = 3000, .byte = 0.3})
-#define COSTS_OF_RDMA ((struct network){.latency = 1500, .post = 200, .byte = 0.08})
+static inline const struct network *network_of(const struct problem *problem)
+{
+    static const struct network tcp = {.latency = 15000,
+                                       .post = 4000,
+                                       .byte = 0.3,
+                                       .eager_bytes = 64 << 10,
+                                       .segment_bytes = 1 << 20};
+    static const struct network rdma = {.latency = 1500,
+                                        .post = 200,
+                                        .byte = 0.08,
+                                        .eager_bytes = 16 << 10,
+                                        .segment_bytes = 256 << 10};
+    return problem->has_rdma ? &rdma : &tcp;
+}
 
-/* A longer message goes by rendezvous, which takes three latencies. */
-#define COST_EAGER_BYTES 32768.0
 /* How much dearer a byte gets with each doubling of the peers that a member talks to at once. */
 #define COST_CONGESTION 0.1
 /* How much of a message's cost falls on what a node's members share, not on their own core and NIC.
@@ -51,14 +63,15 @@ struct effort {
 static inline void effort_exchange(struct effort *effort, const struct problem *problem, int rounds,
                                    double peers, double bytes)
 {
-    struct network network = problem->has_rdma ? COSTS_OF_RDMA : COSTS_OF_TCP;
+    const struct network *network = network_of(problem);
     /* In a gather or a scatter it is the root that is busy, and it is alone in that. */
     int neighbours =
         problem->kind == GATHER || problem->kind == SCATTER ? 0 : problem->layout.most - 1;
-    double byte = network.byte * (1 + COST_CONGESTION * ceil_log2((int)peers));
-    effort->waiting += rounds * network.latency * (bytes > COST_EAGER_BYTES ? 3 : 1);
+    int messages = bytes > network->eager_bytes ? 3 : 1;
+    double byte = network->byte * (1 + COST_CONGESTION * ceil_log2((int)peers));
+    effort->waiting += rounds * messages * network->latency;
     effort->working +=
-        rounds * peers * (network.post + byte * bytes) * (1 + COST_SHARED * neighbours);
+        rounds * peers * (messages * network->post + byte * bytes) * (1 + COST_SHARED * neighbours);
 }
 
 /* Adds a pass over so many operands, or a copy if there is one. */

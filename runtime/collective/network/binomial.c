@@ -10,7 +10,7 @@ static bool carries_shares(enum kind kind)
 static struct plan plan(const struct problem *problem)
 {
     if (!carries_shares(problem->kind))
-        return plan_partials(problem, problem->count, SEGMENT_BYTES, 1);
+        return plan_partials(problem, problem->count, network_of(problem)->segment_bytes, 1);
     struct plan whole = plan_segments(problem, problem->bytes * (size_t)problem->size, SIZE_MAX);
     whole.buffers = 1;
     return whole;

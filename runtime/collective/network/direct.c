@@ -21,7 +21,7 @@ static struct plan plan(const struct problem *problem)
         return (struct plan){.segments = divide_up(size - 1, PEERS_PER_SEGMENT)};
     struct problem unwidened = *problem;
     unwidened.partial_element = problem->element;
-    size_t room = min_size(WORK_BYTES / STRANDS / size, SEGMENT_BYTES);
+    size_t room = min_size(WORK_BYTES / 2 / size, network_of(problem)->segment_bytes);
     struct plan operands = plan_segments(&unwidened, problem_share_count(problem),
                                          room > LEAST_SEGMENT_BYTES ? room : LEAST_SEGMENT_BYTES);
     operands.buffers = size;

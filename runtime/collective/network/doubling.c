@@ -5,7 +5,8 @@
 /* An exclusive scan keeps the same without the caller's operand in a second inbox. */
 static struct plan plan(const struct problem *problem)
 {
-    return plan_partials(problem, problem->count, SEGMENT_BYTES, problem->kind == EXSCAN ? 2 : 1);
+    return plan_partials(problem, problem->count, network_of(problem)->segment_bytes,
+                         problem->kind == EXSCAN ? 2 : 1);
 }
 
 static double cost(const struct problem *problem)

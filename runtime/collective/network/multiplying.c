@@ -21,7 +21,8 @@ static int factor_at(int core, int radix, int64_t stride)
 
 static struct plan plan_with(const struct problem *problem, int radix)
 {
-    struct plan plan = plan_partials(problem, problem->count, SEGMENT_BYTES, (size_t)radix - 1);
+    struct plan plan = plan_partials(problem, problem->count, network_of(problem)->segment_bytes,
+                                     (size_t)radix - 1);
     plan.radix = radix;
     return plan;
 }

@@ -18,9 +18,34 @@ static bool applies(const struct problem *problem)
     return problem->kind == BROADCAST || (problem->kind == REDUCE && problem->commutes);
 }
 
-static struct plan plan(const struct problem *problem)
+struct shape {
+    int children; /* of a member that has any */
+    int depth;
+};
+
+static double cost_of(const struct problem *problem, struct shape shape, const struct plan *plan)
 {
-    return plan_partials(problem, problem->count, SEGMENT_BYTES, 2);
+    struct effort hop = {0};
+    effort_exchange(&hop, problem, 1, shape.children, plan_partial_bytes(plan));
+    if (kind_reduces(problem->kind))
+        effort_fold(&hop, 1 + shape.children, plan_partial_bytes(plan));
+    size_t as_leaf = shape.children > 1 ? plan->segments / 2 : 0;
+    return plan_cost(plan, hop) - (double)as_leaf * hop.working +
+           (shape.depth - 1) * (hop.waiting + hop.working);
+}
+
+/* Shorter segments fill the pipeline sooner, and take more messages. */
+static struct plan plan_for(const struct problem *problem, struct shape shape)
+{
+    enum { SHORTEST_SEGMENT = 8 << 10 };
+    size_t bytes = network_of(problem)->segment_bytes;
+    struct plan best = plan_partials(problem, problem->count, bytes, (size_t)shape.children);
+    while ((bytes /= 2) >= SHORTEST_SEGMENT) {
+        struct plan plan = plan_partials(problem, problem->count, bytes, (size_t)shape.children);
+        if (cost_of(problem, shape, &plan) < cost_of(problem, shape, &best))
+            best = plan;
+    }
+    return best;
 }
 
 static bool tree_round(struct strand *strand, struct family family)
@@ -57,16 +82,22 @@ static int own_place(const struct strand *strand)
 
 /* The chain */
 
+static struct shape chain_shape(const struct problem *problem)
+{
+    return (struct shape){.children = 1, .depth = problem->size - 1};
+}
+
+static struct plan chain_plan(const struct problem *problem)
+{
+    return plan_for(problem, chain_shape(problem));
+}
+
 static double chain_cost(const struct problem *problem)
 {
     if (!applies(problem) && problem->kind != SCAN && problem->kind != EXSCAN)
         return INFINITY;
-    struct plan planned = plan(problem);
-    struct effort hop = {0};
-    effort_exchange(&hop, problem, 1, 1, plan_partial_bytes(&planned));
-    if (kind_reduces(problem->kind))
-        effort_fold(&hop, 2, plan_partial_bytes(&planned));
-    return plan_pipeline_cost(&planned, hop, problem->size - 1);
+    struct plan plan = chain_plan(problem);
+    return cost_of(problem, chain_shape(problem), &plan);
 }
 
 static bool chain_round(struct strand *strand)
@@ -102,7 +133,7 @@ static bool scan_round(struct strand *strand)
 
 static enum step chain_step(struct collective *collective)
 {
-    return strands_step(collective, plan,
+    return strands_step(collective, chain_plan,
                         kind_has_root(collective->kind) ? chain_round : scan_round);
 }
 
@@ -110,19 +141,22 @@ const struct algorithm chain_algorithm = {.name = "chain", .cost = chain_cost, .
 
 /* The two binary trees */
 
+static struct shape binary_shape(const struct problem *problem)
+{
+    return (struct shape){.children = 2, .depth = ceil_log2(problem->size)};
+}
+
+static struct plan binary_plan(const struct problem *problem)
+{
+    return plan_for(problem, binary_shape(problem));
+}
+
 static double binary_cost(const struct problem *problem)
 {
     if (!applies(problem))
         return INFINITY;
-    struct plan planned = plan(problem);
-    struct effort hop = {0};
-    effort_exchange(&hop, problem, 1, 2, plan_partial_bytes(&planned));
-    if (kind_reduces(problem->kind))
-        effort_fold(&hop, 3, plan_partial_bytes(&planned));
-    /* A member has children in every other segment. */
-    size_t as_leaf = planned.segments / 2;
-    return plan_pipeline_cost(&planned, hop, ceil_log2(problem->size)) -
-           (double)as_leaf * hop.working;
+    struct plan plan = binary_plan(problem);
+    return cost_of(problem, binary_shape(problem), &plan);
 }
 
 /* A place's lowest bit gives its height, so the odd ones are the leaves. The root has one child. */
@@ -160,7 +194,7 @@ static bool binary_round(struct strand *strand)
 
 static enum step binary_step(struct collective *collective)
 {
-    return strands_step(collective, plan, binary_round);
+    return strands_step(collective, binary_plan, binary_round);
 }
 
 const struct algorithm binary_algorithm = {

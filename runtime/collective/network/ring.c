@@ -6,7 +6,8 @@
 
 static struct plan plan(const struct problem *problem)
 {
-    return plan_partials(problem, problem_share_count(problem), SEGMENT_BYTES, 1);
+    return plan_partials(problem, problem_share_count(problem), network_of(problem)->segment_bytes,
+                         1);
 }
 
 static double cost(const struct problem *problem)

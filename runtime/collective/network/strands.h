@@ -9,10 +9,7 @@
 #include "collective/algorithms.h"
 #include "collective/network/letters.h"
 
-enum {
-    SEGMENT_BYTES = 256 << 10, /* a message that outweighs its rendezvous, and fits in a cache */
-    WORK_BYTES = 4 << 20       /* fewer strands run where all their buffers would need more */
-};
+enum { WORK_BYTES = 4 << 20 }; /* fewer strands run where all their buffers would need more */
 
 /* In elements, which are bytes unless the collective reduces. */
 struct range {
@@ -73,12 +70,6 @@ static inline double plan_cost(const struct plan *plan, struct effort segment)
 {
     return segment.waiting * (double)divide_up(plan->segments, plan_strands(plan)) +
            segment.working * (double)plan->segments;
-}
-
-/* The same where segments follow each other through `depth` members, each of which takes `hop`. */
-static inline double plan_pipeline_cost(const struct plan *plan, struct effort hop, int depth)
-{
-    return plan_cost(plan, hop) + (depth - 1) * (hop.waiting + hop.working);
 }
 
 /* Running */
