@@ -3,9 +3,11 @@
 #include "strict.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -55,12 +57,25 @@ int links_listen(struct endpoint *ep)
 static struct link *link_create(struct endpoint *ep, fi_addr_t peer, int fd)
 {
     struct link *link = zeroed(sizeof *link);
-    *link = (struct link){.ep = ep, .peer = peer, .fd = fd};
+    *link = (struct link){.ep = ep, .peer = peer, .fd = fd, .process = -1};
     list_init(&link->outbox);
     list_append(&ep->links, &link->node);
     if (fd >= 0)
         watch(ep, EPOLL_CTL_ADD, fd, link);
     return link;
+}
+
+static struct link *watch_process(struct link *link, uint32_t process)
+{
+    link->process = (int)syscall(SYS_pidfd_open, process, 0);
+    if (link->process >= 0)
+        watch(link->ep, EPOLL_CTL_ADD, link->process, link);
+    return link;
+}
+
+static bool has_died(const struct link *link)
+{
+    return link->process >= 0 && poll(&(struct pollfd){link->process, POLLIN, 0}, 1, 0) > 0;
 }
 
 struct link *link_to(struct endpoint *ep, fi_addr_t peer)
@@ -70,22 +85,27 @@ struct link *link_to(struct endpoint *ep, fi_addr_t peer)
         if (OWNER(node, link, node)->peer == peer)
             return OWNER(node, link, node);
     int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
-    if (fd < 0)
-        return NULL;
+    REQUIRE(fd >= 0, "resources", "socket: %m");
     if (connect(fd, (struct sockaddr *)&name, sizeof name) == 0)
-        return link_create(ep, peer, fd);
+        return watch_process(link_create(ep, peer, fd), av_at(ep->av, peer)->process);
     bool is_dead = errno == ECONNREFUSED;
     close(fd);
     return is_dead ? link_create(ep, peer, -1) : NULL;
 }
 
+static void unwatch(struct link *link, int *fd)
+{
+    if (*fd < 0)
+        return;
+    watch(link->ep, EPOLL_CTL_DEL, *fd, link); /* a forked child may keep it open */
+    close(*fd);
+    *fd = -1;
+}
+
 static void hang_up(struct link *link)
 {
-    if (link->fd < 0)
-        return;
-    watch(link->ep, EPOLL_CTL_DEL, link->fd, link); /* a forked child may keep it open */
-    close(link->fd);
-    link->fd = -1;
+    unwatch(link, &link->fd);
+    unwatch(link, &link->process);
     link->is_full = false;
 }
 
@@ -156,7 +176,7 @@ static void read_frames(struct link *link)
     bool has_requests = link->peer == FI_ADDR_UNSPEC;
     while (!has_requests || link->ep->arrival_count < MOST_ARRIVALS) {
         ssize_t bytes = recv(link->fd, NULL, 0, MSG_PEEK | MSG_TRUNC);
-        if (bytes == 0)
+        if (bytes == 0 || (bytes < 0 && errno == EAGAIN && has_died(link)))
             lose_peer(link);
         if (bytes <= 0)
             return;

@@ -254,6 +254,7 @@ struct link {
     struct endpoint *ep;
     fi_addr_t peer; /* FI_ADDR_UNSPEC if the peer made it */
     int fd;         /* -1 once the peer is gone */
+    int process;    /* a pidfd or -1, since a child of the peer's may keep the socket open */
     bool is_accepted, is_full;
     struct list outbox;
 };
