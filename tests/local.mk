@@ -34,6 +34,7 @@ EXTRA_DIST += \
 include %D%/install/local.mk
 include %D%/transport/local.mk
 include %D%/transport/topology/local.mk
+include %D%/transport/over/local.mk
 include %D%/transport/net/local.mk
 include %D%/transport/backend/local.mk
 include %D%/transport/ucx/local.mk

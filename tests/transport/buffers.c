@@ -91,7 +91,7 @@ static void memory_mapped_anew_at_one_address_sends_its_new_bytes(side *self)
 static void shared_blocks_come_and_go_between_messages(side *self)
 {
     void *kept[24];
-    for (size_t i = 0; i < COUNT(kept); i++) {
+    for (size_t i = 0; i < (size_t)repeats(COUNT(kept)); i++) {
         void *data;
         size_t bytes = 1000 + i * 20011;
         CHECK_OK(plait_worker_alloc(self->worker, (i + 1) * 3 * MIB, &kept[i]));

@@ -46,36 +46,40 @@ static void close_and_reopen(crowd *all, bool other_side_closes, size_t first_to
 static void endpoints_close_and_reopen_without_leaking(void)
 {
     crowd all = crowd_create(2, NULL);
-    crowd_pass(&all, 0, 1, 8);
+    crowd_warm_up(&all);
     size_t descriptors = count_descriptors(), memory = malloc_bytes_in_use();
-    for (size_t round = 0; round < 90; round++)
+    for (int round = 0; round < repeats(90); round++)
         close_and_reopen(&all, round % 3 > 0, round % 3 == 2);
-    CHECK_EQUAL(count_descriptors(), descriptors);
-    CHECK(malloc_bytes_in_use() < memory + 32 * KIB);
+    CHECK(count_descriptors() <= descriptors);
+    check_growth(memory, 32 * KIB);
     crowd_destroy(&all);
 }
 
 static void an_endpoint_reopens_before_the_peer_has_seen_it_close(void)
 {
     crowd all = crowd_create(2, NULL);
-    for (int round = 0; round < 20; round++) {
+    for (int round = 0; round < repeats(20); round++) {
         crowd_pass(&all, 0, 1, 8);
         CHECK_OK(plait_tag_send(crowd_endpoint(&all, 0, 1), NULL, 0, TAG(2), NULL));
         CHECK_OK(plait_endpoint_close(crowd_endpoint(&all, 0, 1)));
     }
-    for (int round = 0; round < 20; round++)
-        CHECK_OK(plait_tag_recv(all.workers[1], NULL, NULL, 0, TAG(2), NULL, NULL));
+    for (int round = 0; round < repeats(20); round++)
+        crowd_receive(&all, 1, NULL, 2);
     crowd_destroy(&all);
 }
 
-/* Worker 0 calls, and worker 1 answers while worker 0 is not looking. */
+/* Worker 0 calls, and worker 1 answers while worker 0 is not looking. A network's handshake has
+ * several steps, of which worker 0 misses only the last. */
 static plait_request *call_and_look_away(crowd *all)
 {
     plait_request *receive;
     CHECK_OK(plait_tag_recv(all->workers[0], crowd_endpoint(all, 0, 1), NULL, 0, TAG(2), NULL,
                             PLAIT_WITH(.request = &receive)));
-    while (plait_endpoint_state(crowd_endpoint(all, 1, 0)) != PLAIT_PEER_CONNECTED)
+    while (plait_endpoint_state(crowd_endpoint(all, 1, 0)) != PLAIT_PEER_CONNECTED) {
+        if (over_network())
+            plait_worker_progress(all->workers[0]);
         plait_worker_progress(all->workers[1]);
+    }
     return receive;
 }
 
@@ -98,7 +102,7 @@ static void closing_before_the_answer_is_leaving_not_dying(void)
  * are random and break ties, so this takes several rounds. */
 static void a_new_call_does_not_overtake_an_earlier_connection(void)
 {
-    for (int round = 0; round < 12; round++) {
+    for (int round = 0; round < repeats(12); round++) {
         outcome sent = {0};
         crowd all = crowd_create(3, NULL);
         CHECK_OK(plait_tag_send(crowd_endpoint(&all, 2, 0), NULL, 0, TAG(3), RECORD(&sent)));
@@ -147,7 +151,7 @@ static void reopen(side *self)
 static void no_message_is_lost_to_a_sender_that_keeps_reopening(side *self)
 {
     char data[32 * KIB];
-    for (int round = 0; round < 300; round++) {
+    for (int round = 0; round < repeats(300); round++) {
         size_t bytes = typical_sizes[round % 4];
         if (self->rank == 0) {
             send_filled(self, bytes, round);

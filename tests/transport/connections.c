@@ -71,7 +71,7 @@ static void cross_first_messages(prng *random)
 static void both_sides_connect_at_once(void)
 {
     prng random = prng_seeded(1);
-    for (int round = 0; round < 100; round++)
+    for (int round = 0; round < repeats(100); round++)
         cross_first_messages(&random);
 }
 
@@ -84,26 +84,25 @@ static void send_first_then_receive(side *self)
 
 static void two_processes_connect_at_once(void)
 {
-    for (int round = 0; round < 30; round++)
+    for (int round = 0; round < repeats(30); round++)
         run_pair(send_first_then_receive, NULL);
 }
 
 static void one_worker_serves_many_peers(void)
 {
-    enum { PEERS = 80 };
-    crowd all = crowd_create(PEERS + 1, NULL);
+    const size_t peers = (size_t)repeats(90);
+    crowd all = crowd_create(peers + 1, NULL);
     outcome sent = {0};
-    for (size_t peer = 1; peer <= PEERS; peer++)
+    for (size_t peer = 1; peer <= peers; peer++)
         CHECK_OK(plait_tag_send(crowd_endpoint(&all, peer, 0), NULL, 0, TAG(2), RECORD(&sent)));
-    while (sent.calls < PEERS)
+    while (sent.calls < peers)
         crowd_progress(&all);
-    for (size_t peer = PEERS; peer > 0; peer--)
-        CHECK_OK(plait_tag_recv(all.workers[0], crowd_endpoint(&all, 0, peer), NULL, 0, TAG(2),
-                                NULL, NULL));
+    for (size_t peer = peers; peer > 0; peer--)
+        crowd_receive(&all, 0, crowd_endpoint(&all, 0, peer), 2);
 
     prng random = prng_seeded(1);
-    for (int round = 0; round < 2000; round++) {
-        size_t peer = 1 + prng_below(&random, round % 3 ? PEERS : 3);
+    for (int round = 0; round < repeats(2000); round++) {
+        size_t peer = 1 + prng_below(&random, round % 3 ? peers : 3);
         size_t bytes = typical_sizes[prng_below(&random, round % 8 ? 3 : 5)];
         crowd_pass(&all, round % 2 ? peer : 0, round % 2 ? 0 : peer, bytes);
     }

@@ -131,7 +131,13 @@ static void dies_after_announcing(side *self)
         send_filled(self, 8, 1);
         send_filled(self, 5000, 2);
         CHECK_OK(plait_tag_send(self->peer, data, LARGE, TAG(3), PLAIT_WITH(.request = &request)));
+        if (over_network()) /* where what has not arrived by the death may be lost */
+            serve_until_cue(self);
         die();
+    }
+    if (over_network()) {
+        CHECK_OK(plait_tag_probe(self->worker, self->peer, TAG(3), &(plait_envelope){0}, NULL));
+        give_cue(self);
     }
     await_exit(self);
     CHECK_STATUS(plait_tag_probe(self->worker, self->peer, TAG(9), &(plait_envelope){0}, NULL),
@@ -211,6 +217,8 @@ static void run_scenes(void (*script)(side *self))
 {
     static const char *const settings[] = {"", "", "cma=off", "eager_limit=8k spin=0"};
     for (int variant = 0; variant < 8; variant++) {
+        if (over_network() && strstr(settings[variant / 2], "cma="))
+            continue;
         scene.leaves_child = variant % 2;
         scene.shared_memory = variant / 2 == 1;
         scene.lifetime = 0.002 + 0.0007 * variant;

@@ -32,6 +32,7 @@ static void receive_flood(side *self, size_t bytes)
 static void the_last_of_a_flood_is_received_first_in_little_memory(side *self)
 {
     static const size_t sizes[] = {8, BYTES};
+    (self->rank == SENDER ? send_filled : receive_filled)(self, LARGE, 1); /* sets a network up */
     for (size_t i = 0; i < COUNT(sizes); i++) {
         if (self->rank == SENDER) {
             send_flood(self, sizes[i]);
@@ -39,7 +40,7 @@ static void the_last_of_a_flood_is_received_first_in_little_memory(side *self)
         }
         size_t before = malloc_bytes_in_use();
         receive_filled(self, LARGE, LAST);
-        CHECK(malloc_bytes_in_use() < before + (size_t)FLOOD * BYTES / 8);
+        check_growth(before, (size_t)FLOOD * BYTES / 8);
         receive_flood(self, sizes[i]);
     }
 }
@@ -56,6 +57,10 @@ static size_t send_until_held_back(crowd *all, size_t bytes)
         for (int round = 0; round < 3; round++)
             crowd_progress(all);
         CHECK_OK(plait_test(request, &done));
+        if (!done && over_network()) { /* where it may only have found the device busy */
+            crowd_flush(all, 0, 1);
+            CHECK_OK(plait_test(request, &done));
+        }
         if (done)
             continue;
         CHECK_OK(plait_cancel(request));
@@ -94,6 +99,7 @@ static void count_success(void *context, plait_status status, const char *messag
 
 static void too_many_pending_sends_are_refused_until_some_finish(void)
 {
+    need_shm("the limit does not depend on the backend, and takes a million packets to show");
     crowd all = crowd_create(2, NULL);
     plait_endpoint *peer = crowd_endpoint(&all, 0, 1);
     size_t completed = 0;

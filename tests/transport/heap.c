@@ -163,6 +163,8 @@ static void connect_short_of_descriptors(side *self)
 
 static void too_few_descriptors_for_a_connection_hang_nobody(void)
 {
+    if (over("strict"))
+        check_skip("the strict provider needs sockets where the hardware that it mimics does not");
     size_t descriptors = count_descriptors();
     for (shortage.rank = 0; shortage.rank < 2; shortage.rank++)
         for (shortage.spare = 0; shortage.spare < 6; shortage.spare++)

@@ -43,6 +43,8 @@ static void messages_outlive_a_sender_that_has_left(side *self)
         return;
     }
     give_cue(self);
+    if (over_network()) /* where the sender waits for us to confirm receipt */
+        serve_until_cue(self);
     await_exit(self);
     receive_filled(self, 5000, 2);
     receive_filled(self, 8, 1);
@@ -95,7 +97,7 @@ static void destroying_gives_up_after_its_timeout(side *self)
 static void destroying_leaves_nothing_behind(void)
 {
     size_t descriptors = count_descriptors(), mappings = count_mappings("memfd:");
-    for (int round = 0; round < 10; round++) {
+    for (int round = 0; round < repeats(10); round++) {
         void *memory;
         plait_request *forgotten;
         crowd all = crowd_create(3, NULL);
@@ -117,10 +119,12 @@ static void a_forked_child_comes_and_goes_unnoticed(side *self)
     void *shared;
     CHECK_OK(plait_worker_alloc(self->worker, MIB, &shared));
     shake_hands(self);
+    /* libfabric and UCX leave their own epoll sets open across exec. */
+    const char *ours = over_network() ? "memfd" : "memfd|anon_inode";
     pid_t child = fork_child();
     if (child == 0) {
         free(filled(MIB, 1));
-        execl("/bin/sh", "sh", "-c", "! ls -l /proc/self/fd/ | grep -e memfd -e anon_inode", NULL);
+        execl("/bin/sh", "sh", "-c", "! ls -l /proc/self/fd/ | grep -E \"$0\"", ours, NULL);
         _exit(EXIT_FAILURE);
     }
     CHECK(waitpid(child, &status, 0) == child && status == 0);

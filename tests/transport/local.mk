@@ -2,6 +2,7 @@
 if HAVE_CMOCKA
 check_LTLIBRARIES += %D%/libharness.la
 %C%_libharness_la_SOURCES = \
+	%D%/harness/backend.c \
 	%D%/harness/case.c \
 	%D%/harness/crowd.c \
 	%D%/harness/data.c \
@@ -23,7 +24,9 @@ CONFORMANCE_TESTS = \
 	%D%/flow \
 	%D%/heap \
 	%D%/leaving \
+	%D%/loading \
 	%D%/matching \
+	%D%/rdma \
 	%D%/regions \
 	%D%/requests \
 	%D%/settings \
@@ -48,7 +51,9 @@ SLOW_TESTS += %D%/huge.sh
 %C%_heap_LDADD = $(CONFORMANCE_LIBS)
 %C%_huge_LDADD = $(CONFORMANCE_LIBS)
 %C%_leaving_LDADD = $(CONFORMANCE_LIBS)
+%C%_loading_LDADD = $(CONFORMANCE_LIBS)
 %C%_matching_LDADD = $(CONFORMANCE_LIBS)
+%C%_rdma_LDADD = $(CONFORMANCE_LIBS)
 %C%_regions_LDADD = $(CONFORMANCE_LIBS)
 %C%_requests_LDADD = $(CONFORMANCE_LIBS)
 %C%_settings_LDADD = $(CONFORMANCE_LIBS)

@@ -159,8 +159,8 @@ static void run_trial(uint64_t seed, const char *settings)
 static void matching_follows_the_model(void)
 {
     static const char *const settings[] = {"", "cma=off", "eager_limit=100", "eager_limit=8k"};
-    for (uint64_t seed = 0; seed < 40; seed++)
-        run_trial(seed, settings[seed % COUNT(settings)]);
+    for (int seed = 0; seed < repeats(40); seed++)
+        run_trial((uint64_t)seed, settings[(size_t)seed % COUNT(settings)]);
 }
 
 int main(int argc, char **argv)

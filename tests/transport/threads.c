@@ -143,7 +143,7 @@ static void another_thread_wakes_an_event_loop(void)
         CHECK_OK(plait_tag_recv(
             all.workers[0], NULL, NULL, 0, TAG(1), NULL,
             PLAIT_WITH(.request = &request, .on_complete = record_outcome, .context = &result)));
-        while (plait_worker_arm(all.workers[0]) != -1)
+        while (plait_worker_arm(all.workers[0]) == 0)
             plait_worker_progress(all.workers[0]);
         interruption plan = {.to_cancel = round % 2 ? request : NULL,
                              .to_send_to = round % 2 ? NULL : crowd_endpoint(&all, 0, 0)};
@@ -158,12 +158,12 @@ static void another_thread_wakes_an_event_loop(void)
 
 static void there_is_no_thread_unasked(side *self)
 {
-    size_t threads = count_threads(); /* a sanitizer may have one */
+    size_t threads = count_threads(); /* a sanitizer may have one, and UCX has */
     crowd others = crowd_create(2, NULL);
     crowd_flush(&others, 0, 1);
     (self->rank ? send_filled : receive_filled)(self, LARGE, 1);
     CHECK_EQUAL(count_threads(), threads);
-    CHECK(threads == 1 || dlsym(RTLD_DEFAULT, "__tsan_init"));
+    CHECK(threads == 1 || over("ucx") || dlsym(RTLD_DEFAULT, "__tsan_init"));
 
     CHECK_OK(plait_worker_start_thread(others.workers[0]));
     size_t with_ours = count_threads();

@@ -3,6 +3,9 @@
 
 enum { SENDER = 0, END = 1 << 20, RACED_BYTES = 140001 };
 
+static const char needs_an_answer[] =
+    "over a network, withdrawing an offered send takes an answer from the receiver";
+
 static bool has_message(plait_worker *worker)
 {
     plait_envelope envelope;
@@ -98,6 +101,7 @@ static void a_send_to_a_peer_that_never_answers_times_out(side *self)
 /* Only the sender's worker runs until its calls have returned. */
 static void a_send_times_out_while_its_receiver_stands_still(void)
 {
+    need_shm(needs_an_answer);
     crowd all = crowd_create(2, NULL);
     plait_endpoint *to = crowd_endpoint(&all, 0, 1);
     void *data = filled(LARGE, 1);
@@ -120,6 +124,7 @@ static void a_send_times_out_while_its_receiver_stands_still(void)
 static void a_send_that_has_partly_gone_finishes_at_its_timeout(void)
 {
     enum { BYTES = 100001 };
+    need_shm(needs_an_answer);
     crowd all = crowd_create(2, NULL);
     plait_endpoint *to = crowd_endpoint(&all, 0, 1);
     int sent = 0;
@@ -200,13 +205,13 @@ static void racing_cancels_complete_once_and_leak_nothing(void)
     static const char *const settings[] = {"", "cma=off"};
     prng random = prng_seeded(1);
     void *out = filled(LARGE, 1), *in = blank(LARGE);
-    for (size_t i = 0; i < COUNT(settings); i++) {
+    for (size_t i = 0; i < (over_network() ? 1 : COUNT(settings)); i++) {
         crowd all = crowd_create(2, settings[i]);
-        crowd_flush(&all, 0, 1);
+        crowd_warm_up(&all);
         size_t memory = malloc_bytes_in_use(), descriptors = count_descriptors();
         for (int round = 0; round < 1500; round++)
             race_once(&all, &random, out, in);
-        CHECK(malloc_bytes_in_use() < memory + 64 * KIB);
+        check_growth(memory, 64 * KIB);
         CHECK_EQUAL(count_descriptors(), descriptors);
         crowd_destroy(&all);
     }

@@ -50,6 +50,7 @@ static _Noreturn void become_case(const test_case *chosen)
 static void run_case(void **state)
 {
     int status;
+    double start = now();
     pid_t child = fork_child();
     if (child == 0)
         become_case(*state);
@@ -57,6 +58,8 @@ static void run_case(void **state)
     while (wait(NULL) > 0) { /* whatever it left behind is ours to collect, and ends with it */
     }
 
+    if (now() - start >= 0.5)
+        print_message("took %.1f s\n", now() - start);
     if (WIFSIGNALED(status))
         fail_msg("%s", WTERMSIG(status) == SIGXCPU ? "Out of time" : strsignal(WTERMSIG(status)));
     if (WEXITSTATUS(status) == SKIPPED)
@@ -65,21 +68,43 @@ static void run_case(void **state)
         fail();
 }
 
-int run_cases(const test_case *cases, size_t count, int argc, char **argv)
+static bool is_chosen(const char *name, int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++)
+        if (fnmatch(argv[i], name, 0) == 0)
+            return true;
+    return argc < 2;
+}
+
+/* Or a list of cases in a script would shrink unnoticed as they are renamed. */
+static void check_pattern_is_used(const char *pattern, const test_case *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (fnmatch(pattern, cases[i].name, 0) == 0)
+            return;
+    FAIL("no case matches %s", pattern);
+}
+
+int run_cases_unloaded(const test_case *cases, size_t count, int argc, char **argv)
 {
     struct CMUnitTest tests[64];
     size_t chosen = 0;
     CHECK(count <= COUNT(tests));
+    for (int i = 1; i < argc; i++)
+        check_pattern_is_used(argv[i], cases, count);
     for (size_t i = 0; i < count; i++)
-        if (argc < 2 || fnmatch(argv[1], cases[i].name, 0) == 0)
+        if (is_chosen(cases[i].name, argc, argv))
             tests[chosen++] = (struct CMUnitTest){
                 .name = cases[i].name, .test_func = run_case, .initial_state = (void *)&cases[i]};
-    if (chosen == 0) {
-        fprintf(stderr, "no case matches %s\n", argv[1]);
-        return EXIT_FAILURE;
-    }
     for (int number = 1; number < STANDARD_SIGNALS; number++)
         sigaction(number, NULL, &original_actions[number]);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     return _cmocka_run_group_tests(argv[0], tests, chosen, NULL, NULL) ? EXIT_FAILURE : 0;
+}
+
+int run_cases(const test_case *cases, size_t count, int argc, char **argv)
+{
+    if (over_network())
+        load_backend();
+    return run_cases_unloaded(cases, count, argc, argv);
 }

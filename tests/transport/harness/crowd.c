@@ -1,6 +1,9 @@
 /* Several workers in one process. */
 #include "harness.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 plait_worker *create_worker(const char *settings, const plait_key *key)
 {
     plait_worker *worker = NULL;
@@ -19,11 +22,42 @@ crowd crowd_create(size_t size, const char *settings)
     return all;
 }
 
+typedef struct bystanders {
+    crowd *all;
+    atomic_bool may_stop;
+} bystanders;
+
+static void *keep_moving(void *argument)
+{
+    bystanders *others = argument;
+    while (!others->may_stop) {
+        crowd_progress(others->all);
+        nap(1e-5);
+    }
+    return NULL;
+}
+
+void crowd_destroy_one(crowd *all, size_t index)
+{
+    pthread_t thread;
+    bystanders others = {.all = all};
+    plait_worker *worker = all->workers[index];
+    all->workers[index] = NULL;
+    if (!over_network()) {
+        CHECK_OK(plait_worker_destroy(worker, NULL));
+        return;
+    }
+    CHECK_EQUAL(pthread_create(&thread, NULL, keep_moving, &others), 0);
+    CHECK_OK(plait_worker_destroy(worker, NULL));
+    others.may_stop = true;
+    CHECK_EQUAL(pthread_join(thread, NULL), 0);
+}
+
 void crowd_destroy(crowd *all)
 {
     for (size_t i = 0; i < all->size; i++)
         if (all->workers[i])
-            CHECK_OK(plait_worker_destroy(all->workers[i], NULL));
+            crowd_destroy_one(all, i);
 }
 
 plait_endpoint *crowd_endpoint(crowd *all, size_t from, size_t to)
@@ -53,6 +87,14 @@ plait_status crowd_wait(crowd *all, plait_request *request)
     }
 }
 
+void crowd_receive(crowd *all, size_t at, plait_endpoint *from, int tag)
+{
+    plait_request *request;
+    CHECK_OK(plait_tag_recv(all->workers[at], from, NULL, 0, TAG(tag), NULL,
+                            PLAIT_WITH(.request = &request)));
+    CHECK_OK(over_network() ? crowd_wait(all, request) : plait_wait(request));
+}
+
 void crowd_flush(crowd *all, size_t from, size_t to)
 {
     plait_label label = {.context = UINT64_MAX};
@@ -79,6 +121,12 @@ void crowd_pass(crowd *all, size_t from, size_t to, size_t bytes)
     CHECK_FILLED(in, bytes, from + to);
     free(out);
     free(in);
+}
+
+void crowd_warm_up(crowd *all)
+{
+    for (size_t i = 0; i < 2 * COUNT(typical_sizes); i++)
+        crowd_pass(all, i % 2, !(i % 2), typical_sizes[i / 2]);
 }
 
 void record_outcome(void *context, plait_status status, const char *message)

@@ -36,10 +36,26 @@ typedef struct test_case {
     PAIRED(function), PAIRED_WITH(function, "cma=off"), PAIRED_WITH(function, "cma=on")
 /* clang-format on */
 
-/* A program's one argument, if given, is a wildcard pattern that picks cases by name. */
+/* A program's arguments, if it has any, are wildcard patterns that pick cases by name. */
 int run_cases(const test_case *cases, size_t count, int argc, char **argv);
+/* The same, but each case loads the backend for itself. */
+int run_cases_unloaded(const test_case *cases, size_t count, int argc, char **argv);
 /* A child that dies with its parent. */
 pid_t fork_child(void);
+
+/* The backend under test (backend.c) */
+
+/* Whether PLAIT_TRANSPORT sends even the messages within this machine through a network. */
+bool over_network(void);
+/* Whether this is the transport, or the provider. */
+bool over(const char *name);
+/* How often to repeat something that is far slower over a network, such as connecting. */
+int repeats(int over_shm);
+/* Skips the case over a network. */
+void need_shm(const char *reason);
+void need_network(void);
+/* Loads and starts the backend's libraries, which takes longer than most cases do. */
+void load_backend(void);
 
 /* Two processes with a worker each (pair.c). A socket between them sets the order of events. */
 
@@ -62,6 +78,8 @@ void give_cue(side *self);
 void await_cue(side *self);
 /* The same, while driving the worker from an event loop. */
 void serve_until_cue(side *self);
+/* await_cue, but serve_until_cue over a network, where what was sent may need progress to leave. */
+void stand_by(side *self);
 /* Returns once both sides have called it, and drives the worker meanwhile. */
 void meet(side *self);
 /* Returns once rank 1 has exited; it stays a zombie until the case ends. */
@@ -78,15 +96,21 @@ typedef struct crowd {
 
 plait_worker *create_worker(const char *settings, const plait_key *key);
 crowd crowd_create(size_t size, const char *settings);
+/* The others make progress meanwhile, since over a network they must confirm what it has sent. */
+void crowd_destroy_one(crowd *all, size_t index);
 void crowd_destroy(crowd *all);
 plait_endpoint *crowd_endpoint(crowd *all, size_t from, size_t to);
 void crowd_progress(crowd *all);
 /* plait_wait, with every worker making progress. */
 plait_status crowd_wait(crowd *all, plait_request *request);
+/* A blocking receive, during which every worker makes progress if they are on a network. */
+void crowd_receive(crowd *all, size_t at, plait_endpoint *from, int tag);
 /* Passes a message of its own, so that all earlier ones from that sender have arrived. */
 void crowd_flush(crowd *all, size_t from, size_t to);
 /* Passes a checked message with tag 1, while only those two make progress. */
 void crowd_pass(crowd *all, size_t from, size_t to, size_t bytes);
+/* Passes each size both ways between the first two, since backends set things up on first use. */
+void crowd_warm_up(crowd *all);
 
 /* What a completion callback was told. RECORD gives the options that ask for it. */
 typedef struct outcome {
@@ -135,6 +159,7 @@ size_t count_threads(void);
 /* The lines of /proc/self/maps that contain `name`. */
 size_t count_mappings(const char *name);
 size_t malloc_bytes_in_use(void);
+void check_growth(size_t bytes_before, size_t allowance);
 /* A number from a procfs file of "Name: value" lines. */
 size_t procfs_number(const char *path, const char *name);
 /* Returns once that process's main thread sleeps in the kernel. */

@@ -46,6 +46,8 @@ void run_pair(void (*script)(side *self), const char *settings)
 {
     int channel[2];
     side self = {0};
+    if (settings && strstr(settings, "cma="))
+        need_shm("a network has no cross-memory attach to choose");
     if (settings && strstr(settings, "cma=on"))
         need_cross_memory();
     CHECK_OK(plait_key_generate(&self.key));
@@ -104,6 +106,11 @@ void serve_until_cue(side *self)
         poll(sources, COUNT(sources), plait_worker_arm(self->worker));
     }
     await_cue(self);
+}
+
+void stand_by(side *self)
+{
+    (over_network() ? serve_until_cue : await_cue)(self);
 }
 
 void meet(side *self)

@@ -67,6 +67,13 @@ size_t malloc_bytes_in_use(void)
     return info.uordblks + info.hblkhd;
 }
 
+void check_growth(size_t bytes_before, size_t allowance)
+{
+    size_t bytes = malloc_bytes_in_use();
+    if (bytes >= bytes_before + allowance)
+        FAIL("the heap has grown by %zu bytes, and may by %zu", bytes - bytes_before, allowance);
+}
+
 typedef struct procfs_line {
     char text[256];
 } procfs_line;

@@ -1,0 +1,6 @@
+#!/bin/bash
+# The whole conformance suite over the strict provider's direct.
+. "$TEST_SOURCE/tests/transport/over/lib.sh"
+
+use direct
+run_whole_suite

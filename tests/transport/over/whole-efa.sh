@@ -1,0 +1,6 @@
+#!/bin/bash
+# The whole conformance suite over the strict provider's efa.
+. "$TEST_SOURCE/tests/transport/over/lib.sh"
+
+use efa
+run_whole_suite

@@ -1,0 +1,6 @@
+#!/bin/bash
+# The whole conformance suite over libfabric's tcp;ofi_rxm.
+. "$TEST_SOURCE/tests/transport/over/lib.sh"
+
+use rxm
+run_whole_suite
