@@ -128,7 +128,7 @@ static void narrow(struct fi_info *offer, const struct fi_info *hints)
 
 static void describe_domain(struct fi_domain_attr *domain, const struct personality *is, int device)
 {
-    char name[16];
+    char name[32];
     snprintf(name, sizeof name, "strict%d", device);
     domain->name = strdup(name);
     domain->threading = FI_THREAD_DOMAIN;
