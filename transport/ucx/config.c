@@ -101,10 +101,24 @@ ucs_status_t context_for_tcp(plait_rail *rail, int family, uint16_t port)
         impose_on_tcp(&config, "TCP_PORT_RANGE", number);
     impose_on_tcp(&config, "TCP_AF_PRIO", family == AF_INET6 ? "inet6" : "inet");
     impose_on_tcp(&config, "TCP_CONN_NB", "y"); /* or connecting waits for the peer's host */
+    /* A reply sent on receipt may find its socket broken. If that socket is next in the same batch
+     * of events, UCX's assertions, which Debian leaves on, abort the process. */
+    if (!user_set("TCP_MAX_POLL"))
+        impose_on_tcp(&config, "TCP_MAX_POLL", "1");
     widen_short_messages(&config);
     suggest(&config, "RCACHE_ENABLE", "n");     /* nothing is pinned, so spare the memory hooks */
     suggest(&config, "ADAPTIVE_PROGRESS", "n"); /* there is one interface, and it is in use */
     return finish(&config, rail, 0);
+}
+
+static void suit_soft_roce(struct config *config)
+{
+    /* Its datagrams fail this check of their destination, so UCX would drop them all. */
+    if (!user_set("UD_VERBS_ETH_DGID_CHECK"))
+        suggest(config, "UD_ETH_DGID_CHECK", "n");
+    /* It takes UCX's default of 7 to mean for ever, so a lost peer would never fail. */
+    if (!user_set("RC_VERBS_RETRY_COUNT"))
+        suggest(config, "RC_RETRY_COUNT", "6");
 }
 
 ucs_status_t context_for_rdma(plait_rail *rail, const struct rdma_port *port,
@@ -117,8 +131,7 @@ ucs_status_t context_for_rdma(plait_rail *rail, const struct rdma_port *port,
         return UCS_ERR_NO_MEMORY;
     struct config config = begin(completed, rail->device);
     free(completed);
-    /* Soft-RoCE's datagrams fail this check of their destination, so UCX would drop them all. */
-    if (port->is_soft_roce && !user_set("UD_VERBS_ETH_DGID_CHECK"))
-        impose(&config, names_take_prefixes() ? "UD_VERBS_ETH_DGID_CHECK" : "ETH_DGID_CHECK", "n");
+    if (port->is_soft_roce)
+        suit_soft_roce(&config);
     return finish(&config, rail, UCP_FEATURE_RMA);
 }

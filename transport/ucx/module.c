@@ -77,6 +77,7 @@ static plait_rail_result send_packet(plait_rail_peer *peer, const void *header, 
     plait_rail_result result =
         message_send(peer, MESSAGE_PACKET, header, PLAIT_RAIL_HEADER_BYTES, payload, payload_bytes);
     log_leave(outer);
+    peer->packet_was_refused = result == PLAIT_RAIL_BUSY;
     return result;
 }
 
@@ -85,11 +86,11 @@ static unsigned progress(plait_rail *rail)
     plait_rail *outer = log_enter(rail);
     unsigned count = ucp_worker_progress(rail->worker);
     if (!list_is_empty(&rail->streaming_peers))
-        streams_advance(rail);
+        streams_advance(rail, count > 0);
     if (!list_is_empty(&rail->ended_transfers))
         transfers_report(rail);
     if (unlikely(!list_is_empty(&rail->failed_peers)))
-        peers_report_failures(rail);
+        peers_handle_failures(rail);
     log_leave(outer);
     if (unlikely(atomic_load_explicit(&log_has_stray_line, memory_order_relaxed)))
         log_stray_line(rail);

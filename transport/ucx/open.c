@@ -65,11 +65,6 @@ static ucs_status_t start_worker(plait_rail *rail, plait_rail_info *info, char l
     return status;
 }
 
-static const char *cause(const plait_rail *rail, ucs_status_t status)
-{
-    return rail->complaint[0] != '\0' ? rail->complaint : ucs_status_string(status);
-}
-
 /* TCP */
 
 static bool is_same_host(const struct sockaddr *a, const struct sockaddr *b)
@@ -166,7 +161,7 @@ static bool start_tcp(plait_rail *rail, const plait_rail_params *params, plait_r
                      "`interface` to one that `ucx_info -d` lists",
                      rail->device);
     else if (status != UCS_OK)
-        rail_explain(rail, "UCX cannot use TCP on %s: %s", rail->device, cause(rail, status));
+        rail_explain(rail, "UCX cannot use TCP on %s: %s", rail->device, rail_cause(rail, status));
     if (status != UCS_OK)
         return false;
     info->provider = "tcp";
@@ -188,7 +183,7 @@ static bool try_transports(plait_rail *rail, const struct rdma_port *port, const
         return true;
     rail_explain(rail, "UCX cannot use RDMA on %s with UCX_TLS=%s (see `ucx_info -d`): %s%s",
                  rail->device, transports, status == UCS_OK ? "it would use only " : "",
-                 status == UCS_OK ? lanes : cause(rail, status));
+                 status == UCS_OK ? lanes : rail_cause(rail, status));
     destroy_worker_and_context(rail);
     return false;
 }
@@ -224,7 +219,9 @@ static bool prepare(plait_rail *rail, const plait_rail_params *params)
     list_init(&rail->failed_peers);
     list_init(&rail->ended_transfers);
     list_init(&rail->streaming_peers);
+    list_init(&rail->parked_peers);
     list_init(&rail->closed_peers);
+    directory_init(&rail->parked);
     directory_init(&rail->peers);
     directory_init(&rail->regions);
     directory_init(&rail->transfers);
@@ -257,7 +254,14 @@ bool rail_start(plait_rail *rail, const plait_rail_params *params, plait_rail_in
     return true;
 }
 
-/* A forced close cancels requests within a few rounds of progress. */
+static void free_peers(struct list *peers)
+{
+    list_for_each (node, peers)
+        free(container_of(node, plait_rail_peer, in_rail));
+}
+
+/* The worker takes the endpoints of parked peers with it. A forced close cancels requests within a
+ * few rounds of progress. */
 void rail_stop(plait_rail *rail)
 {
     packets_ignore(rail);
@@ -265,6 +269,7 @@ void rail_stop(plait_rail *rail)
         if (ucp_worker_progress(rail->worker) == 0)
             nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
     destroy_worker_and_context(rail);
-    while (!list_is_empty(&rail->closed_peers))
-        free(container_of(list_take_first(&rail->closed_peers), plait_rail_peer, in_rail));
+    free_peers(&rail->parked_peers);
+    free_peers(&rail->failed_peers);
+    free_peers(&rail->closed_peers);
 }

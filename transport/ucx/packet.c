@@ -2,14 +2,14 @@
  *
  * Most leave at once, as short messages. The others go as a *parcel*: a generic datatype, which UCX
  * packs straight from the caller's bytes if it can send now. Only a parcel that has to wait takes a
- * copy. A message that waits moves only while its sender makes progress, so few may. */
+ * copy. A message that waits moves only while its sender makes progress, so only one per peer may.
+ */
 #include "ucx/rail.h"
 
 #include <stdlib.h>
 
 struct parcel {
     plait_rail_peer *peer;
-    unsigned places; /* that the peer gains when it has left */
     size_t header_bytes;
     size_t payload_bytes;
     const char *payload;
@@ -18,6 +18,8 @@ struct parcel {
 };
 
 _Static_assert((int)PLAIT_RAIL_HEADER_BYTES <= (int)NOTE_BYTES, "a parcel holds either header");
+
+static const char greeting[1];
 
 static void *start_packing(void *context, const void *parcel, size_t count)
 {
@@ -59,8 +61,7 @@ static void parcel_left(void *request, ucs_status_t status, void *argument)
     ucp_request_free(request);
     if (status != UCS_OK)
         peer_fail(peer, status);
-    else if (peer->status == UCS_OK)
-        peer->places += parcel->places;
+    peer->is_clear = peer->status == UCS_OK;
     rail->news++;
     peer_release(peer);
     if (rail->spare_parcel == NULL)
@@ -76,7 +77,7 @@ static struct parcel *spare_parcel(plait_rail *rail)
     return rail->spare_parcel;
 }
 
-/* Sends the rail's spare parcel. UCS_INPROGRESS means that it waits, and is the spare no more. */
+/* Sends the rail's spare parcel. If it has to wait, it is the spare no more. */
 static ucs_status_t post_parcel(plait_rail_peer *peer, enum message id, struct parcel *parcel)
 {
     plait_rail *rail = peer->rail;
@@ -101,8 +102,9 @@ static ucs_status_t post_parcel(plait_rail_peer *peer, enum message id, struct p
     if (parcel->payload_bytes > 0)
         parcel->payload = memcpy(parcel->copy, parcel->payload, parcel->payload_bytes);
     peer->holds++;
+    peer->is_clear = false;
     rail->is_quiet = false;
-    return UCS_INPROGRESS;
+    return UCS_OK;
 }
 
 static ucs_status_t send_parcel(plait_rail_peer *peer, enum message id, const void *header,
@@ -111,52 +113,64 @@ static ucs_status_t send_parcel(plait_rail_peer *peer, enum message id, const vo
     struct parcel *parcel = spare_parcel(peer->rail);
     if (unlikely(parcel == NULL))
         return UCS_ERR_NO_MEMORY;
-    parcel->places = 1;
     parcel->header_bytes = header_bytes;
     parcel->payload_bytes = payload_bytes;
     parcel->payload = payload;
     memcpy(parcel->header, header, header_bytes);
-    ucs_status_t status = post_parcel(peer, id, parcel);
-    if (status != UCS_INPROGRESS)
-        return status;
-    if (peer->status == UCS_OK)
-        peer->places--;
-    return UCS_OK;
+    return post_parcel(peer, id, parcel);
 }
 
-plait_rail_result message_send(plait_rail_peer *peer, enum message id, const void *header,
-                               size_t header_bytes, const void *payload, size_t payload_bytes)
+/* UCS_ERR_NO_RESOURCE means that there is no room now, or that the message is too long. */
+static inline ucs_status_t send_short(plait_rail_peer *peer, enum message id, const void *header,
+                                      size_t header_bytes, const void *payload,
+                                      size_t payload_bytes)
 {
     static const ucp_request_param_t now_or_never = {
         .op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL,
         .flags = UCP_AM_SEND_FLAG_EAGER,
     };
-    if (unlikely(peer->places == 0))
-        return peer->status == UCS_OK ? PLAIT_RAIL_BUSY : peer_refuse(peer);
-    ucs_status_t status = UCS_PTR_RAW_STATUS(ucp_am_send_nbx(
-        peer->endpoint, id, header, header_bytes, payload, payload_bytes, &now_or_never));
-    if (status == UCS_ERR_NO_RESOURCE)
+    return UCS_PTR_RAW_STATUS(ucp_am_send_nbx(peer->endpoint, id, header, header_bytes, payload,
+                                              payload_bytes, &now_or_never));
+}
+
+/* Over TCP every message is short, unless the user has tuned UCX otherwise. It had better be: the
+ * first parcel makes the endpoints shake hands, and UCX 1.13 aborts if the peer dies meanwhile. So
+ * a message is known to be too long only once the shortest has found room where it did not. */
+static bool needs_parcel(plait_rail_peer *peer, size_t bytes)
+{
+    plait_rail *rail = peer->rail;
+    if (rail->is_rdma || bytes >= rail->too_long_bytes)
+        return true;
+    if (send_short(peer, MESSAGE_GREETING, greeting, sizeof greeting, NULL, 0) != UCS_OK)
+        return false;
+    rail->too_long_bytes = bytes;
+    return true;
+}
+
+plait_rail_result message_send(plait_rail_peer *peer, enum message id, const void *header,
+                               size_t header_bytes, const void *payload, size_t payload_bytes)
+{
+    if (unlikely(!peer->is_clear))
+        return peer_refuse(peer);
+    ucs_status_t status = send_short(peer, id, header, header_bytes, payload, payload_bytes);
+    if (status == UCS_ERR_NO_RESOURCE) {
+        if (!needs_parcel(peer, header_bytes + payload_bytes))
+            return PLAIT_RAIL_BUSY;
         status = send_parcel(peer, id, header, header_bytes, payload, payload_bytes);
+    }
     if (likely(status == UCS_OK))
         return PLAIT_RAIL_OK;
     peer_fail(peer, status);
     return peer_refuse(peer);
 }
 
-/* UCX connects on the first message, which waits meanwhile. With this one in front, no packet is
- * accepted and then left behind by a sender who stops making progress. */
+/* This parcel waits while the queue pairs connect. So no packet is accepted meanwhile, to be left
+ * behind by a sender who stops making progress. */
 void packet_greet(plait_rail_peer *peer)
 {
-    struct parcel *parcel = spare_parcel(peer->rail);
-    ucs_status_t status = UCS_ERR_NO_MEMORY;
-    if (parcel != NULL) {
-        *parcel = (struct parcel){.places = QUEUE_PLACES, .header_bytes = 1};
-        status = post_parcel(peer, MESSAGE_GREETING, parcel);
-    }
-    if (UCS_STATUS_IS_ERR(status))
+    ucs_status_t status = send_parcel(peer, MESSAGE_GREETING, greeting, sizeof greeting, NULL, 0);
+    if (status != UCS_OK)
         peer_fail(peer, status);
-    else if (status == UCS_OK && peer->status == UCS_OK)
-        peer->places = QUEUE_PLACES;
 }
 
 struct arrival {
@@ -221,6 +235,7 @@ ucs_status_t packets_start(plait_rail *rail)
                                                            .packed_size = packed_size,
                                                            .pack = pack,
                                                            .finish = finish_packing};
+    rail->too_long_bytes = SIZE_MAX;
     ucs_status_t status = listen_for(rail, MESSAGE_NOTE, rail->is_rdma ? ignore : note_arrived);
     if (status == UCS_OK)
         status = listen_for(rail, MESSAGE_PACKET, packet_arrived);

@@ -4,10 +4,11 @@
 
 #include <stdlib.h>
 
-static void endpoint_failed(void *peer, ucp_ep_h endpoint, ucs_status_t status)
+static void endpoint_failed(void *argument, ucp_ep_h endpoint, ucs_status_t status)
 {
+    plait_rail_peer *peer = argument;
     (void)endpoint;
-    if (peer != NULL)
+    if (peer != NULL && !peer->is_on_trial)
         peer_fail(peer, status);
 }
 
@@ -36,17 +37,116 @@ void endpoint_close(ucp_ep_h endpoint)
         ucp_request_free(request);
 }
 
-static plait_rail_peer *create_peer(plait_rail *rail, void *token)
+/* Connecting */
+
+static void pass_verdict(plait_rail_peer *peer, ucs_status_t status)
 {
-    plait_rail_peer *peer = malloc(sizeof *peer);
+    if (status != UCS_OK) {
+        peer_fail(peer, status);
+        return;
+    }
+    peer->is_on_trial = false;
+    peer->is_clear = peer->status == UCS_OK;
+    peer->rail->news++;
+}
+
+static void trial_ended(void *request, ucs_status_t status, void *peer)
+{
+    ucp_request_free(request);
+    pass_verdict(peer, status);
+    peer_release(peer);
+}
+
+/* UCX pairs our nth endpoint to a worker with its nth to us. One that is connected from the start
+ * is the other end of an earlier call, which the peer may have given up before we came to answer.
+ * Every later pair would then be out of step too, so see whether it works, and else take the next.
+ */
+static void put_on_trial(plait_rail_peer *peer)
+{
+    ucp_request_param_t params = {
+        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+        .cb.send = trial_ended,
+        .user_data = peer,
+    };
+    peer->is_on_trial = true;
+    peer->is_clear = false;
+    ucs_status_ptr_t request = ucp_ep_flush_nbx(peer->endpoint, &params);
+    if (UCS_PTR_IS_PTR(request))
+        peer->holds++;
+    else
+        pass_verdict(peer, UCS_PTR_RAW_STATUS(request));
+}
+
+static ucs_status_t dial(plait_rail_peer *peer)
+{
+    ucp_ep_h endpoint;
+    peer->status = UCS_OK;
+    peer->is_clear = true;
+    peer->is_on_trial = false;
+    ucs_status_t status = endpoint_open(peer->rail, peer->worker_address, peer, &endpoint);
+    if (status != UCS_OK)
+        return status;
+    peer->endpoint = endpoint;
+    if (peer->rail->is_rdma && peer->status == UCS_OK) {
+        packet_greet(peer);
+        if (peer->is_clear)
+            put_on_trial(peer);
+    }
+    return UCS_OK;
+}
+
+static plait_rail_peer *create_peer(plait_rail *rail, const void *worker_address, size_t bytes)
+{
+    plait_rail_peer *peer = malloc(sizeof *peer + bytes);
     if (peer == NULL)
         return NULL;
-    *peer = (plait_rail_peer){.rail = rail, .status = UCS_OK, .holds = 1, .token = token};
+    *peer = (plait_rail_peer){.rail = rail, .holds = 1};
     list_init(&peer->transfers);
     list_init(&peer->streams);
     list_init(&peer->in_streaming);
     list_init(&peer->in_rail);
     list_init(&peer->entry.in_bucket);
+    memcpy(peer->worker_address, worker_address, bytes);
+    return peer;
+}
+
+static plait_rail_peer *new_peer(plait_rail *rail, const void *worker_address, size_t bytes)
+{
+    plait_rail_peer *peer = create_peer(rail, worker_address, bytes);
+    if (peer == NULL) {
+        rail_explain(rail, "out of memory");
+        return NULL;
+    }
+    ucs_status_t status = dial(peer);
+    if (status == UCS_OK)
+        return peer;
+    rail_explain(rail, "UCX cannot reach the peer from %s: %s", rail->device,
+                 rail_cause(rail, status));
+    peer_release(peer);
+    return NULL;
+}
+
+/* UCX frees a closed TCP endpoint when the other side closes too, and goes on to use it if its
+ * socket has just become writable. So one that works stays open, for the next connection to that
+ * rail, until either rail is closed. Nothing in it refers to the caller's memory. */
+static void park(plait_rail_peer *peer)
+{
+    plait_rail *rail = peer->rail;
+    peer->is_parked = true;
+    directory_remove(&peer->entry);
+    directory_add(&rail->parked, &peer->entry, peer->entry.number);
+    list_append(&rail->parked_peers, &peer->in_rail);
+}
+
+static plait_rail_peer *unpark(plait_rail *rail, uint64_t identity)
+{
+    struct entry *entry = directory_find(&rail->parked, identity);
+    if (entry == NULL)
+        return NULL;
+    plait_rail_peer *peer = container_of(entry, plait_rail_peer, entry);
+    peer->is_parked = false;
+    directory_remove(entry);
+    list_remove(&peer->in_rail);
     return peer;
 }
 
@@ -58,74 +158,95 @@ plait_rail_peer *peer_connect(plait_rail *rail, const void *address, size_t byte
         return NULL;
     }
     memcpy(&head, address, sizeof head);
-    plait_rail_peer *peer = create_peer(rail, token);
-    if (peer == NULL) {
-        rail_explain(rail, "out of memory");
+    plait_rail_peer *peer = unpark(rail, head.identity);
+    if (peer == NULL)
+        peer = new_peer(rail, (const char *)address + sizeof head, bytes - sizeof head);
+    if (peer == NULL)
         return NULL;
-    }
-    ucs_status_t status =
-        endpoint_open(rail, (const char *)address + sizeof head, peer, &peer->endpoint);
-    if (status != UCS_OK) {
-        rail_explain(rail, "UCX cannot reach the peer from %s: %s", rail->device,
-                     rail->complaint[0] != '\0' ? rail->complaint : ucs_status_string(status));
-        peer_release(peer);
-        return NULL;
-    }
-    if (peer->status == UCS_OK) {
+    peer->token = token;
+    if (!rail->is_rdma && peer->status == UCS_OK)
         directory_add(&rail->peers, &peer->entry, head.identity);
-        packet_greet(peer);
-    }
     return peer;
 }
 
-/* From here on, no message of the peer's is answered or reaches registered memory. */
-static void retire(plait_rail_peer *peer, ucs_status_t status)
+/* Ending */
+
+static void retire(plait_rail_peer *peer, ucs_status_t status, struct list *among)
 {
     peer->status = status;
-    peer->places = 0;
+    peer->is_clear = false;
     peer->rail->news++;
     directory_remove(&peer->entry);
+    list_remove(&peer->in_rail);
+    list_append(among, &peer->in_rail);
 }
 
 /* UCX may call this from within any operation on the peer, so the rest waits for `progress`. */
 void peer_fail(plait_rail_peer *peer, ucs_status_t status)
 {
-    if (peer->status != UCS_OK)
-        return;
-    retire(peer, status);
-    list_append(&peer->rail->failed_peers, &peer->in_rail);
+    if (peer->status == UCS_OK)
+        retire(peer, status, &peer->rail->failed_peers);
 }
 
 plait_rail_result peer_refuse(plait_rail_peer *peer)
 {
+    if (peer->status == UCS_OK || peer->is_on_trial)
+        return PLAIT_RAIL_BUSY;
     rail_explain(peer->rail, "UCX lost the connection on %s: %s", peer->rail->device,
                  ucs_status_string(peer->status));
     return PLAIT_RAIL_FAILED;
 }
 
-void peers_report_failures(plait_rail *rail)
+static void close_peer(plait_rail_peer *peer)
+{
+    retire(peer, UCS_ERR_CANCELED, &peer->rail->closed_peers);
+    if (peer->endpoint != NULL)
+        endpoint_close(peer->endpoint);
+    peer_release(peer);
+}
+
+static void dial_again(plait_rail_peer *peer)
+{
+    endpoint_close(peer->endpoint);
+    peer->endpoint = NULL;
+    ucs_status_t status = dial(peer);
+    if (status != UCS_OK)
+        peer_fail(peer, status);
+}
+
+static void report_failure(plait_rail_peer *peer)
+{
+    plait_rail *rail = peer->rail;
+    if (!rail->is_rdma)
+        streams_abandon(peer, "the connection was lost");
+    peer_refuse(peer);
+    rail->events->failed(peer->token, rail->failure);
+    transfers_report(rail);
+}
+
+void peers_handle_failures(plait_rail *rail)
 {
     while (!list_is_empty(&rail->failed_peers)) {
         plait_rail_peer *peer =
             container_of(list_take_first(&rail->failed_peers), plait_rail_peer, in_rail);
-        if (!rail->is_rdma)
-            streams_abandon(peer, "the connection was lost");
-        peer_refuse(peer);
-        rail->events->failed(peer->token, rail->failure);
+        if (peer->is_parked)
+            close_peer(peer);
+        else if (peer->is_on_trial)
+            dial_again(peer);
+        else
+            report_failure(peer);
     }
-    transfers_report(rail);
 }
 
 void peer_disconnect(plait_rail_peer *peer)
 {
-    plait_rail *rail = peer->rail;
-    retire(peer, UCS_ERR_CANCELED);
-    list_remove(&peer->in_rail);
-    list_append(&rail->closed_peers, &peer->in_rail);
-    if (!rail->is_rdma)
+    bool is_rdma = peer->rail->is_rdma;
+    if (!is_rdma)
         streams_abandon(peer, "the peer was disconnected");
-    endpoint_close(peer->endpoint);
-    peer_release(peer);
+    if (!is_rdma && peer->status == UCS_OK)
+        park(peer);
+    else
+        close_peer(peer);
 }
 
 void peer_release(plait_rail_peer *peer)

@@ -13,7 +13,6 @@ enum message { MESSAGE_GREETING, MESSAGE_PACKET, MESSAGE_NOTE };
 
 enum {
     NOTE_BYTES = 48,         /* the header of a MESSAGE_NOTE; no header is longer */
-    QUEUE_PLACES = 2,        /* messages for one peer that may wait inside UCX */
     TRANSFERS_PER_PEER = 64, /* unfinished ones that we began */
     DETAIL_BYTES = 320,
     DEVICE_BYTES = 80
@@ -28,16 +27,19 @@ struct plait_rail {
     struct list failed_peers;    /* that plait has yet to hear of */
     struct list ended_transfers; /* likewise */
     struct list streaming_peers; /* that have notes to send */
+    struct list parked_peers;    /* over TCP: disconnected, but with their endpoints open */
     struct list closed_peers;    /* for which UCX still holds a request */
 
     ucp_context_h context;
     ucp_datatype_t parcel_type;
     struct parcel *spare_parcel;
-    size_t payload_bytes; /* the most in one message */
+    size_t payload_bytes;  /* the most in one message */
+    size_t too_long_bytes; /* for a short message over TCP, as far as we have seen */
 
     uint64_t identity;
     uint64_t last_number;       /* of a region or a transfer; it starts at random */
-    struct directory peers;     /* by the identity of their rails */
+    struct directory peers;     /* over TCP, by the identity of their rails */
+    struct directory parked;    /* likewise */
     struct directory regions;   /* over TCP */
     struct directory transfers; /* over TCP */
 
@@ -50,17 +52,21 @@ struct plait_rail {
 struct plait_rail_peer {
     ucp_ep_h endpoint;
     plait_rail *rail;
-    unsigned places;     /* free, of QUEUE_PLACES; none until the greeting has left */
-    ucs_status_t status; /* UCS_OK until it fails or is disconnected */
-    unsigned holds;      /* one for plait, and one for each callback that UCX owes */
+    bool is_clear; /* it is well, and no message for it waits inside UCX */
+    bool is_parked;
+    bool is_on_trial;        /* if its endpoint fails, another is tried */
+    bool packet_was_refused; /* since its streams last had a turn */
+    ucs_status_t status;     /* UCS_OK until it fails or is disconnected */
+    unsigned holds;          /* one for plait, and one for each callback that UCX owes */
     unsigned transfer_count;
     unsigned answer_count;
     struct list transfers;
     struct list streams;
     struct list in_streaming;
-    struct list in_rail; /* among the failed or the closed */
+    struct list in_rail; /* among the failed, the parked or the closed */
     struct entry entry;
     void *token;
+    unsigned char worker_address[];
 };
 
 struct plait_rail_memory {
@@ -101,6 +107,12 @@ void log_stray_line(plait_rail *rail);
 /* Sets the text for `last_failure`. */
 void rail_explain(plait_rail *rail, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* UCX's own words for a call that failed, if it had any. */
+static inline const char *rail_cause(const plait_rail *rail, ucs_status_t status)
+{
+    return rail->complaint[0] != '\0' ? rail->complaint : ucs_status_string(status);
+}
+
 /* Until log_leave, what UCX logs on this thread goes to the rail. */
 static inline plait_rail *log_enter(plait_rail *rail)
 {
@@ -127,11 +139,11 @@ ucs_status_t endpoint_open(plait_rail *rail, const void *worker_address, plait_r
                            ucp_ep_h *endpoint);
 void endpoint_close(ucp_ep_h endpoint);
 void peer_fail(plait_rail_peer *peer, ucs_status_t status);
-/* Returns PLAIT_RAIL_FAILED, with the reason why the peer failed. */
+/* For a peer that is not clear: PLAIT_RAIL_BUSY, or PLAIT_RAIL_FAILED with its reason. */
 plait_rail_result peer_refuse(plait_rail_peer *peer);
 /* Ends one of its `holds`, and may free it. */
 void peer_release(plait_rail_peer *peer);
-void peers_report_failures(plait_rail *rail);
+void peers_handle_failures(plait_rail *rail);
 
 /* packet.c */
 
@@ -167,7 +179,7 @@ plait_rail_result rdma_transfer(plait_rail_peer *peer, const plait_rail_transfer
 void stream_register(plait_rail *rail, plait_rail_memory *memory, plait_rail_key *key);
 plait_rail_result stream_transfer(plait_rail_peer *peer, const plait_rail_transfer *request);
 void stream_receive(plait_rail *rail, const void *header, const void *payload, size_t bytes);
-void streams_advance(plait_rail *rail);
+void streams_advance(plait_rail *rail, bool may_have_new_room);
 /* Ends the peer's transfers, and forgets what it asked of us. */
 void streams_abandon(plait_rail_peer *peer, const char *failure);
 

@@ -68,7 +68,7 @@ bool rdma_register(plait_rail *rail, plait_rail_memory *memory, plait_rail_key *
         status = pack_key(rail, memory, key);
     if (status != UCS_OK)
         rail_explain(rail, "UCX cannot register %zu bytes with %s: %s", memory->bytes, rail->device,
-                     rail->complaint[0] != '\0' ? rail->complaint : ucs_status_string(status));
+                     rail_cause(rail, status));
     return status == UCS_OK;
 }
 
@@ -175,7 +175,7 @@ static const char *unpack_key(struct rdma_transfer *transfer, const plait_rail_t
 plait_rail_result rdma_transfer(plait_rail_peer *peer, const plait_rail_transfer *request)
 {
     /* Until the greeting has left, the endpoint's lanes may change, which would spoil the key. */
-    if (peer->places == 0)
+    if (!peer->is_clear)
         return PLAIT_RAIL_BUSY;
     struct rdma_transfer *transfer = transfer_create(peer, sizeof *transfer, request->token);
     if (transfer == NULL)

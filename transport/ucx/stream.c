@@ -121,20 +121,24 @@ static bool send_note(plait_rail_peer *peer)
     return true;
 }
 
-/* Leaves a place in the queue for packets, which a long transfer would otherwise hold up. */
 static void advance(plait_rail_peer *peer)
 {
     for (unsigned sent = 0; sent < NOTES_PER_TURN; sent++)
-        if (list_is_empty(&peer->streams) || peer->places < QUEUE_PLACES || !send_note(peer))
+        if (list_is_empty(&peer->streams) || !send_note(peer))
             break;
     if (list_is_empty(&peer->streams))
         list_remove(&peer->in_streaming);
 }
 
-void streams_advance(plait_rail *rail)
+/* New room goes first to a packet that was refused, or a long transfer would hold it up. */
+void streams_advance(plait_rail *rail, bool may_have_new_room)
 {
-    list_for_each (node, &rail->streaming_peers)
-        advance(container_of(node, plait_rail_peer, in_streaming));
+    list_for_each (node, &rail->streaming_peers) {
+        plait_rail_peer *peer = container_of(node, plait_rail_peer, in_streaming);
+        if (!(may_have_new_room && peer->packet_was_refused))
+            advance(peer);
+        peer->packet_was_refused = false;
+    }
 }
 
 static void end(struct stream_transfer *transfer, const char *failure)

@@ -1,0 +1,22 @@
+# shellcheck shell=bash
+# What the UCX module's tests share.
+. "$TEST_SOURCE/tests/lab/lib.sh"
+
+need_backends ucx
+module=$TEST_BUILD/.libs/plait-ucx.so
+
+# UCX prints on standard output, and heads each line with "UCX" and a level.
+quietly() {
+    expect_success "$@"
+    expect_no_match stdout 'UCX +(FATAL|ERROR|WARN|DIAG)'
+}
+
+# check_contract [OPTION...] [CASE...]
+check_contract() {
+    quietly "$TEST_BUILD/tests/transport/backend/check-backend" "$module" "$@"
+}
+
+# check_quirks tcp|rdma
+check_quirks() {
+    quietly "$TEST_BUILD/tests/transport/ucx/quirks" "$module" "$1"
+}

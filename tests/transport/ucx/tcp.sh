@@ -1,0 +1,7 @@
+#!/bin/bash
+# The UCX module keeps the backend's contract over TCP, and UCX prints nothing meanwhile.
+. "$TEST_SOURCE/tests/transport/ucx/lib.sh"
+
+check_contract --checks-keys
+expect_match stdout 'lanes tcp/lo;'
+check_quirks tcp
