@@ -36,9 +36,9 @@ CONFORMANCE_TESTS = \
 	%D%/window_drops \
 	%D%/windows \
 	%D%/withdrawal
-check_PROGRAMS += $(CONFORMANCE_TESTS) %D%/huge
+check_PROGRAMS += $(CONFORMANCE_TESTS) %D%/huge %D%/huge_windows
 TESTS += $(CONFORMANCE_TESTS)
-SLOW_TESTS += %D%/huge.sh
+SLOW_TESTS += %D%/huge.sh %D%/huge_windows.sh
 
 %C%_active_LDADD = $(CONFORMANCE_LIBS)
 %C%_buffers_LDADD = $(CONFORMANCE_LIBS)
@@ -50,6 +50,7 @@ SLOW_TESTS += %D%/huge.sh
 %C%_flow_LDADD = $(CONFORMANCE_LIBS)
 %C%_heap_LDADD = $(CONFORMANCE_LIBS)
 %C%_huge_LDADD = $(CONFORMANCE_LIBS)
+%C%_huge_windows_LDADD = $(CONFORMANCE_LIBS)
 %C%_leaving_LDADD = $(CONFORMANCE_LIBS)
 %C%_loading_LDADD = $(CONFORMANCE_LIBS)
 %C%_matching_LDADD = $(CONFORMANCE_LIBS)
@@ -65,4 +66,4 @@ SLOW_TESTS += %D%/huge.sh
 %C%_withdrawal_LDADD = $(CONFORMANCE_LIBS)
 endif
 
-EXTRA_DIST += %D%/huge.sh
+EXTRA_DIST += %D%/huge.sh %D%/huge_windows.sh

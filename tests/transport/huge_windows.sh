@@ -1,0 +1,8 @@
+#!/bin/bash
+# A write and a read above 4 GiB arrive whole, by each path.
+. "$TEST_SOURCE/tests/support/lib.sh"
+
+if sanitized; then
+    skip "a sanitizer's shadow of 8 GiB is too large"
+fi
+exec "$TEST_BUILD/tests/transport/huge_windows"
