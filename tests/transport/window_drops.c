@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/wait.h>
 
 enum { HUGE_ENOUGH = 16 << 20 }; /* more than any ring or socket holds */
 
@@ -126,12 +125,38 @@ static void nothing_lands_after_a_close_and_a_drop(side *self)
     drop_under_fire(self, true, true);
 }
 
+/* The twin keeps the memory's key alive where a fabric has a cache of registrations. */
+static void a_holder_that_missed_a_close_reaches_nothing(side *self)
+{
+    char *data = allocate(self, 16, true);
+    if (self->rank == 1) {
+        plait_request *read, *write;
+        plait_window window = obtain_leased(self), twin = obtain_leased(self);
+        CHECK_OK(plait_window_read(self->peer, &twin, 0, data, 8, NULL));
+        give_cue(self);
+        await_cue(self);
+        fill(data, 8, 1);
+        CHECK_OK(
+            plait_window_write(self->peer, &window, 0, data, 8, PLAIT_WITH(.request = &write)));
+        CHECK_OK(
+            plait_window_read(self->peer, &window, 8, data + 8, 8, PLAIT_WITH(.request = &read)));
+        CHECK_STATUS(plait_wait(read), PLAIT_ERR_PEER);
+        CHECK_STATUS(plait_wait(write), PLAIT_ERR_PEER);
+        meet(self);
+        return;
+    }
+    plait_window window = share(self, data, 16, BOTH_WAYS), twin = share(self, data, 16, BOTH_WAYS);
+    serve_until_cue(self);
+    CHECK_OK(plait_endpoint_close(self->peer));
+    CHECK_OK(plait_window_drop(self->worker, &window, NULL)); /* though the holder is away */
+    meet(self);
+    CHECK(is_untouched(data, 16));
+    CHECK_OK(plait_window_drop(self->worker, &twin, NULL));
+}
+
 static void a_close_does_not_outrun_a_write(side *self)
 {
     char data[8] = "";
-    shake_hands(self);
-    if (!peer_is_local(self))
-        return;
     if (self->rank == 1) {
         plait_window window = obtain_leased(self);
         pausing = self;
@@ -184,8 +209,7 @@ static void a_window_outlives_a_connection_but_a_lease_does_not(side *self)
         CHECK_OK(plait_window_drop(self->worker, &dropped, NULL));
         give_cue(self);
         serve_until_cue(self);
-        CHECK_OK(plait_endpoint_close(self->peer));
-        CHECK_OK(plait_window_drop(self->worker, &kept, NULL)); /* though the holder is away */
+        CHECK_OK(plait_window_drop(self->worker, &kept, NULL));
         give_cue(self);
         return;
     }
@@ -197,8 +221,7 @@ static void a_window_outlives_a_connection_but_a_lease_does_not(side *self)
     CHECK_OK(plait_window_read(self->peer, &kept, 0, copy, sizeof copy, NULL));
     CHECK(strcmp(copy, "window") == 0);
     CHECK_STATUS(plait_window_read(self->peer, &dropped, 0, copy, 1, NULL), PLAIT_ERR_STALE);
-    give_cue(self);
-    await_cue(self);
+    meet(self);
 }
 
 static void a_holder_that_leaves_finishes_first(side *self)
@@ -354,19 +377,12 @@ static void lose_the_owner(side *self)
     CHECK_OK(plait_endpoint_close(self->peer));
 }
 
-/* A fresh process each time, since a fabric's library may not survive a fork. */
 static void in_each_phase(void (*script)(side *self))
 {
-    for (unsigned run = 0; run < 2 * PHASES; run++) {
-        int status;
-        pid_t child = fork_child();
-        if (child == 0) {
-            chosen = run % PHASES;
-            run_pair(script, run < PHASES ? NULL : "cma=off");
-            exit(EXIT_SUCCESS);
-        }
-        CHECK_EQUAL(waitpid(child, &status, 0), child);
-        CHECK_EQUAL(status, 0);
+    for (chosen = 0; chosen < PHASES; chosen++) {
+        run_pair(script, NULL);
+        if (!over_network())
+            run_pair(script, "cma=off");
     }
 }
 
@@ -480,6 +496,7 @@ int main(int argc, char **argv)
         PAIRED(nothing_lands_after_a_drop),
         PAIRED_WITH(nothing_lands_after_a_drop, "cma=off"),
         PAIRED(nothing_lands_after_a_close_and_a_drop),
+        PAIRED(a_holder_that_missed_a_close_reaches_nothing),
         PAIRED_WITH(a_close_does_not_outrun_a_write, "cma=on"),
         PAIRED(a_refused_attach_falls_back_to_packets),
         PAIRED(a_window_outlives_a_connection_but_a_lease_does_not),
@@ -488,6 +505,7 @@ int main(int argc, char **argv)
         ALONE(windows_never_dropped_are_reported),
         ALONE(a_holder_dies_in_each_phase),
         ALONE(an_owner_dies_in_each_phase),
+        PAIRED(only_what_has_not_begun_times_out),
         PAIRED_WITH(only_what_has_not_begun_times_out, "cma=off"),
         PAIRED(each_access_completes_once_and_wholly_or_not_at_all),
         PAIRED_WITH(each_access_completes_once_and_wholly_or_not_at_all, "cma=off"),

@@ -272,9 +272,6 @@ static void a_completed_write_is_visible(side *self)
 
 static void access_while_the_owner_is_away(side *self, bool is_shared)
 {
-    shake_hands(self);
-    if (!peer_is_local(self))
-        return;
     char *memory = allocate(self, LARGE, is_shared);
     fill(memory, LARGE, (uint64_t)self->rank);
     if (self->rank == 0) {
@@ -339,7 +336,7 @@ enum { MANY = 2000 };
 
 static size_t size_of(size_t i)
 {
-    return i == MANY / 2 ? 10 * MIB + 1 : 1 + scramble(i) % (i % 100 == 0 ? 300000 : 3000);
+    return i == 1 ? 10 * MIB + 1 : 1 + scramble(i) % (i % 100 == 0 ? 300000 : 3000);
 }
 
 /* Each side reads all of the other's windows, and writes them anew. */
@@ -348,8 +345,8 @@ static void thousands_of_windows_of_mixed_sizes(side *self)
     static plait_window own[MANY], others[MANY];
     static plait_request *requests[MANY];
     static char *memory[MANY], *local[MANY];
-    size_t total = 0;
-    for (size_t i = 0; i < MANY; i++) {
+    size_t total = 0, count = over_network() ? MANY / 8 : MANY;
+    for (size_t i = 0; i < count; i++) {
         memory[i] = allocate(self, size_of(i), i % 3 == 0);
         local[i] = allocate(self, size_of(i), i % 2 == 1);
         fill(memory[i], size_of(i), i);
@@ -361,23 +358,23 @@ static void thousands_of_windows_of_mixed_sizes(side *self)
     CHECK_OK(plait_tag_recv(self->worker, self->peer, others, sizeof others, TAG(1), NULL, NULL));
     CHECK_OK(plait_wait(requests[0]));
 
-    for (size_t i = 0; i < MANY; i++)
+    for (size_t i = 0; i < count; i++)
         CHECK_OK(plait_window_read(self->peer, &others[i], 0, local[i], size_of(i),
                                    PLAIT_WITH(.request = &requests[i])));
-    CHECK_OK(plait_wait_all(requests, MANY, NULL));
-    for (size_t i = 0; i < MANY; i++) {
+    CHECK_OK(plait_wait_all(requests, count, NULL));
+    for (size_t i = 0; i < count; i++) {
         CHECK_FILLED(local[i], size_of(i), i);
         fill(local[i], size_of(i), MANY + i);
         CHECK_OK(plait_window_write(self->peer, &others[i], 0, local[i], size_of(i),
                                     PLAIT_WITH(.request = &requests[i])));
     }
-    CHECK_OK(plait_wait_all(requests, MANY, NULL));
+    CHECK_OK(plait_wait_all(requests, count, NULL));
     meet(self);
 
-    for (size_t i = 0; i < MANY; i++)
+    for (size_t i = 0; i < count; i++)
         CHECK_OK(plait_window_drop(self->worker, &own[i], PLAIT_WITH(.request = &requests[i])));
-    CHECK_OK(plait_wait_all(requests, MANY, NULL));
-    for (size_t i = 0; i < MANY; i++) {
+    CHECK_OK(plait_wait_all(requests, count, NULL));
+    for (size_t i = 0; i < count; i++) {
         CHECK_FILLED(memory[i], size_of(i), MANY + i);
         release(self, memory[i], i % 3 == 0);
         release(self, local[i], i % 2 == 1);

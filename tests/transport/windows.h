@@ -64,9 +64,4 @@ static inline plait_path path_to_peer(const side *self)
     return path;
 }
 
-static inline bool peer_is_local(const side *self)
-{
-    return path_to_peer(self).lane_count == 0;
-}
-
 #endif

@@ -114,10 +114,6 @@ struct backend_ops {
      * peer's signal also clears. */
     bool (*arm)(struct backend *backend, bool armed);
 
-    /* May be NULL. Whether the peer of a severed link can still write to our memory. If it can, the
-     * link lasts until link_has_hung_up. */
-    bool (*may_write)(struct link *link);
-
     /* Shared memory alone has these. */
 
     void (*wake)(struct link *link);
@@ -133,6 +129,9 @@ struct backend_ops {
      */
     bool (*begin_writing)(struct link *link);
     void (*end_writing)(struct link *link);
+    /* Whether the peer of a severed link is between those. If so, the link lasts until
+     * link_has_hung_up. */
+    bool (*may_write)(struct link *link);
 
     /* The network alone has these. */
 

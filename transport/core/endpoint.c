@@ -251,10 +251,10 @@ unsigned endpoints_announce_gone(plait_worker *worker)
 static void retire(plait_endpoint *endpoint)
 {
     plait_worker *worker = endpoint->worker;
+    endpoint->closed = true;
     if (!endpoint_is_gone(endpoint))
         fail_operations(endpoint, PLAIT_PEER_LEFT, "was closed");
     worker->gone_endpoints--;
-    endpoint->closed = true;
     tdelete(&endpoint->address, &worker->endpoint_tree, compare_addresses);
     list_remove(&endpoint->in_newly_gone);
     list_remove(&endpoint->in_worker);

@@ -146,7 +146,6 @@ const struct backend_ops shm_backend = {
     .progress = shm_progress,
     .tend = tend,
     .arm = arm,
-    .may_write = shm_may_write,
     .wake = shm_wake,
     .presence = presence,
     .shared_word = shared_word,
@@ -155,4 +154,5 @@ const struct backend_ops shm_backend = {
     .write = shm_write,
     .begin_writing = shm_begin_writing,
     .end_writing = shm_end_writing,
+    .may_write = shm_may_write,
 };

@@ -4,6 +4,14 @@
 
 #include <errno.h>
 #include <plait/backend.h>
+#include <poll.h>
+
+static void queue(struct access *access, bool (*run)(struct job *job, struct partner *owner))
+{
+    struct partner *owner = access->lease->owner;
+    access->job.run = run;
+    partner_queue(owner, &owner->local_work, &access->job);
+}
 
 /* Within the machine. Copies are made in progress, so that a thread which does nothing else still
  * hears of recalls and deaths. */
@@ -89,24 +97,48 @@ static bool start_copying(struct access *access)
         (lease->terms.reach != REACH_ADDRESS || owner->refuses_attach[access->writes] ||
          cma_setting(owner->endpoint) == CMA_OFF))
         return false;
-    access->job.run = copy;
-    partner_queue(owner, &owner->copying, &access->job);
+    queue(access, copy);
     return true;
 }
 
 /* Over a network */
 
+/* Whether an owner's goodbye may have been waiting for long. If so, progress will soon look. */
+static bool may_have_missed_news(plait_worker *worker)
+{
+    nanoseconds now = worker->environment->now();
+    if (now - worker->polled_at < NEWS_LASTS || now - worker->windows.quiet_at < NEWS_LASTS)
+        return false;
+    if (poll(&(struct pollfd){.fd = worker->epoll_fd, .events = POLLIN}, 1, 0) == 0) {
+        worker->windows.quiet_at = now;
+        return false;
+    }
+    worker->must_poll = true;
+    return true;
+}
+
+static bool succeed_after_news(struct job *job, struct partner *owner)
+{
+    if (may_have_missed_news(owner->endpoint->worker))
+        return false;
+    access_succeed(access_of(job));
+    return true;
+}
+
 static void on_transferred(struct rdma *rdma, bool succeeded)
 {
     struct access *access = container_of(rdma, struct access, rdma);
     plait_endpoint *owner = access->endpoint;
-    if (succeeded && access->lease->owner != NULL) {
+    access->is_in_network = false;
+    if (!succeeded || access->lease->owner == NULL) {
+        access_fail_with_peer(access);
+        if (endpoint_is_gone(owner))
+            endpoint_announce_when_idle(owner);
+    } else if (!access->writes && may_have_missed_news(owner->worker)) {
+        queue(access, succeed_after_news);
+    } else {
         access_succeed(access);
-        return;
     }
-    access_fail_with_peer(access);
-    if (endpoint_is_gone(owner))
-        endpoint_announce_when_idle(owner);
 }
 
 static bool start_rdma(struct access *access)
@@ -114,8 +146,6 @@ static bool start_rdma(struct access *access)
     const struct terms *terms = &access->lease->terms;
     plait_worker *worker = access->endpoint->worker;
     struct link *link = access->endpoint->link;
-    if (terms->reach != REACH_REGISTERED || (access->writes && terms->owner_fetches))
-        return false;
     struct registration *registration =
         registration_acquire(worker, access->local, access->span.bytes,
                              access->writes ? PLAIT_RAIL_SOURCE : PLAIT_RAIL_DESTINATION);
@@ -137,7 +167,25 @@ static bool start_rdma(struct access *access)
     return true;
 }
 
+static bool start_after_news(struct job *job, struct partner *owner)
+{
+    if (may_have_missed_news(owner->endpoint->worker))
+        return false;
+    list_remove(&job->in_queue);
+    if (!start_rdma(access_of(job)))
+        question_start(access_of(job));
+    return true;
+}
+
 bool direct_start(struct access *access)
 {
-    return access->endpoint->is_remote ? start_rdma(access) : start_copying(access);
+    const struct terms *terms = &access->lease->terms;
+    if (!access->endpoint->is_remote)
+        return start_copying(access);
+    if (terms->reach != REACH_REGISTERED || (access->writes && terms->owner_fetches))
+        return false;
+    if (!access->writes || !may_have_missed_news(access->endpoint->worker))
+        return start_rdma(access);
+    queue(access, start_after_news);
+    return true;
 }

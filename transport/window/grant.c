@@ -11,7 +11,8 @@ struct grant {
     struct window *window;
     struct list in_window;
     struct partner *holder; /* NULL for a stray */
-    struct link *link;
+    struct link *link;      /* for a stray with a `timer`, it may have been freed */
+    plait_request *timer;
     struct job recall; /* a stray is in the worker's list by this */
 };
 
@@ -127,6 +128,10 @@ void grants_recall(struct window *window)
 
 static void discard(struct grant *grant)
 {
+    if (grant->timer != NULL) {
+        request_succeed(grant->timer);
+        request_give_back(grant->timer);
+    }
     list_remove(&grant->in_window);
     list_remove(&grant->recall.in_queue);
     free(grant);
@@ -149,26 +154,41 @@ bool grant_on_release(struct partner *holder, uint64_t slot)
     return true;
 }
 
-/* A holder that we sever may not have noticed. Its reads then fail, but a write would land. */
+/* Strays: a holder that we sever may not have noticed */
 
-static bool may_still_write(const struct grant *grant)
+static void on_grace_over(void *grant, plait_status why)
 {
-    const plait_endpoint *holder = grant->holder->endpoint;
-    bool (*may_write)(struct link * link) = grant->link->backend->ops->may_write;
-    return (grant->window->rights & PLAIT_WRITE) && may_write != NULL && may_write(grant->link) &&
-           reach_of(holder, grant->window) != REACH_NONE && !owner_fetches(holder);
+    (void)why;
+    end(grant);
+}
+
+static bool start_grace(struct grant *grant)
+{
+    grant->timer = request_take(grant->window->worker, REQUEST_LAYER);
+    if (grant->timer == NULL)
+        return false;
+    grant->timer->layer.withdraw = on_grace_over;
+    grant->timer->layer.operation = grant;
+    request_start_timer(grant->timer, GRACE_AFTER_CLOSE);
+    return true;
 }
 
 static void lose(void *node)
 {
     struct grant *grant = node;
-    if (!may_still_write(grant)) {
+    const struct window *window = grant->window;
+    const plait_endpoint *holder = grant->holder->endpoint;
+    bool strays =
+        holder->is_remote
+            ? holder->closed && window->registration != NULL && start_grace(grant)
+            : (window->rights & PLAIT_WRITE) && grant->link->backend->ops->may_write(grant->link);
+    if (!strays) {
         end(grant);
         return;
     }
     grant->holder = NULL;
     list_remove(&grant->recall.in_queue);
-    list_append(&grant->window->worker->windows.strays, &grant->recall.in_queue);
+    list_append(&window->worker->windows.strays, &grant->recall.in_queue);
 }
 
 void grants_fail(struct partner *holder)
@@ -185,13 +205,21 @@ void link_has_hung_up(const struct link *link)
 
 const char *windows_stray_writer(plait_worker *worker)
 {
-    /* One on the network loses its way in when the rails close. */
     list_for_each (node, &worker->windows.strays) {
-        struct link *link = stray_of(node)->link;
-        if (link->backend == worker->shm && link->backend->ops->may_write(link))
+        const struct grant *stray = stray_of(node);
+        if (stray->timer == NULL && stray->link->backend->ops->may_write(stray->link))
             return "a peer that is writing to a window";
     }
     return NULL;
+}
+
+void grants_end_strays(plait_worker *worker)
+{
+    list_for_each (node, &worker->windows.strays) {
+        struct grant *stray = stray_of(node);
+        if (stray->timer != NULL || !stray->link->backend->ops->may_write(stray->link))
+            end(stray);
+    }
 }
 
 void grants_discard(struct window *window)

@@ -36,7 +36,9 @@ struct window *granted_window(const struct partner *holder, uint64_t slot);
 void grants_recall(struct window *window);
 bool grant_on_release(struct partner *holder, uint64_t slot);
 void grants_fail(struct partner *holder);
-/* Only strays can be left, as the worker ends. */
+/* As the worker ends, once the rails have closed: ends the strays that are harmless, and forgets
+ * the rest. */
+void grants_end_strays(plait_worker *worker);
 void grants_discard(struct window *window);
 
 /* answer.c. The first two return false if the packet makes no sense. */

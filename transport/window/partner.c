@@ -21,7 +21,7 @@ struct partner *partner_of(plait_endpoint *endpoint)
     partner->endpoint = endpoint;
     partner->turn.worker = endpoint->worker;
     partner->turn.kind = REQUEST_WINDOWS;
-    struct list *lists[] = {&partner->turn.link, &partner->sending, &partner->copying,
+    struct list *lists[] = {&partner->turn.link, &partner->sending, &partner->local_work,
                             &partner->accesses, &partner->unnumbered};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
@@ -81,9 +81,9 @@ bool windows_advance(plait_request *turn)
     struct partner *partner = container_of(turn, struct partner, turn);
     if (partner->endpoint->state != PLAIT_PEER_CONNECTED)
         return false;
-    bool has_moved = run_jobs(partner, &partner->copying);
+    bool has_moved = run_jobs(partner, &partner->local_work);
     has_moved |= run_jobs(partner, &partner->sending);
-    if (list_is_empty(&partner->copying) && list_is_empty(&partner->sending))
+    if (list_is_empty(&partner->local_work) && list_is_empty(&partner->sending))
         list_remove(&turn->link);
     return has_moved;
 }

@@ -11,10 +11,10 @@ enum { JOB_PIECE_BYTES = 512 << 10 };
 
 struct partner;
 
-/* Something to be sent or copied. It stays in its queue until it removes itself. */
+/* Something to be sent, or done here. It stays in its queue until it removes itself. */
 struct job {
     struct list in_queue;
-    /* Returns false, having done nothing, if there is no room. */
+    /* Returns false, having done nothing, if it must wait. */
     bool (*run)(struct job *job, struct partner *partner);
     /* The rest is for questions. The first takes a packet of the answer, if it fits. */
     bool (*on_answer)(struct job *job, const struct packet *packet, const void *payload,
@@ -35,7 +35,7 @@ struct partner {
     plait_endpoint *endpoint;
     plait_request turn; /* among the worker's `moving` while there are jobs */
     struct list sending;
-    struct list copying;
+    struct list local_work; /* which needs no room in the link */
 
     /* As a holder. */
     void *leases; /* tsearch, by name */

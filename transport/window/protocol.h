@@ -15,6 +15,11 @@
  * A fabric in software goes on storing a write that has begun, even for a peer that has died and
  * into memory that is no longer registered. So there the owner reads instead, which it can end.
  *
+ * An owner that closes the endpoint gets no release. Within a machine, the two sides settle that
+ * with flags in shared memory. On a network the keys may outlive the drop, in a cache, so time
+ * settles it: a holder starts a write, or trusts a read, only if it has listened for a goodbye
+ * within NEWS_LASTS, and the owner keeps the window for GRACE_AFTER_CLOSE.
+ *
  * What needs an answer is a numbered *question*. Only so many are open at once, and data goes
  * straight between the callers' memory and the link, so neither side's memory grows. */
 #ifndef PLAIT_WINDOW_PROTOCOL_H
@@ -25,6 +30,9 @@
 #include <plait/window.h>
 
 enum { MOST_QUESTIONS = 64 };
+
+#define NEWS_LASTS (50 * MILLISECOND)
+#define GRACE_AFTER_CLOSE SECOND
 
 /* What the bytes of a plait_window mean. */
 struct window_name {

@@ -197,6 +197,7 @@ plait_status plait_window_drop(plait_worker *worker, const plait_window *window,
 void windows_close(plait_worker *worker)
 {
     struct windows *windows = &worker->windows;
+    grants_end_strays(worker);
     uint64_t bytes = windows->exposed_bytes;
     size_t count = 0;
     for (uint32_t i = 0; i < windows->capacity; i++) {

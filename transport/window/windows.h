@@ -9,7 +9,8 @@ struct windows {
     uint32_t capacity;
     uint32_t first_free; /* `capacity` when there is none */
     uint64_t exposed_bytes;
-    struct list strays; /* grants to peers that were severed, but may still be writing */
+    nanoseconds quiet_at; /* when no descriptor had anything to tell */
+    struct list strays;   /* grants to peers that were severed, but may not know it */
     struct list spare_accesses;
 };
 
