@@ -86,7 +86,7 @@ void fabric_init(struct fabric *fabric, struct timetable timetable, const char *
 {
     const struct nic_list *model = lists[CONDUCTOR];
 
-    for (int rank = 0; rank < ranks; rank++)
+    for (int rank = CONDUCTOR + 1; rank < ranks; rank++)
         if (lists[rank] && lists[rank]->count > model->count)
             model = lists[rank];
     *fabric = (struct fabric){.timetable = timetable,
