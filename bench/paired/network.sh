@@ -7,8 +7,8 @@
 set -euo pipefail
 shopt -s inherit_errexit
 
-# Each run lasts about 0.3 s, so that a round seldom straddles a change in the machine's speed.
-readonly small=8 small_iterations=30000 large=1048576 large_iterations=1000 window=32
+# Each run lasts under half a second, so that a round seldom straddles a change in the machine's speed.
+readonly small=8 small_iterations=20000 large=1048576 large_iterations=500 window=32
 readonly ofi_port=47592 ucx_port=13337 run_limit=60
 
 die() {
@@ -96,7 +96,7 @@ time_ucx_perftest() {
 
 # compare TITLE TOOL PATTERN BYTES ITERATIONS: the two take turns to go first.
 compare() {
-    local title=$1 tool=$2 bytes=$4 arguments=("$3" "$4" $(($5 / shorten))) round peer plait
+    local title=$1 tool=$2 bytes=$4 arguments=("$3" "$4" $((($5 + shorten - 1) / shorten))) round peer plait
 
     for ((round = 0; round < rounds; round++)); do
         ((round % 2)) || peer=$("time_$tool" "${arguments[@]}")

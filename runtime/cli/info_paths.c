@@ -224,17 +224,24 @@ static double read_timeout(void)
     return seconds > 0 && isfinite(seconds) ? seconds : DEFAULT_TIMEOUT;
 }
 
+static plait_world *join_job(void)
+{
+    plait_world *world;
+    require(plait_init("errors=return timeout=never", &world));
+    if (plait_size(plait_world_group(world)) > 1)
+        return world;
+    require(plait_finalize(world, NULL));
+    die(EXIT_USAGE,
+        "--paths needs a job of several ranks, as in: srun --mpi=pmix -N 16 plait info --paths");
+}
+
 int print_paths(bool as_json)
 {
     double timeout = read_timeout();
     int status = EXIT_SUCCESS;
+    plait_world *world = join_job();
     struct layout layout;
-    plait_world *world;
-    require(plait_init("errors=return timeout=never", &world));
     layout_read(&layout, plait_world_group(world));
-    if (layout.ranks == 1)
-        die(EXIT_USAGE, "--paths needs a job of several ranks, as in: srun --mpi=pmix -N 16 plait "
-                        "info --paths");
     struct delivery *deliveries = allocated(calloc((size_t)layout.ranks, sizeof *deliveries));
     double start = seconds_now();
     json_t *survey = survey_paths(&layout, timeout);
