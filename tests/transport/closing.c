@@ -50,7 +50,7 @@ static void endpoints_close_and_reopen_without_leaking(void)
     size_t descriptors = count_descriptors(), memory = malloc_bytes_in_use();
     for (int round = 0; round < repeats(90); round++)
         close_and_reopen(&all, round % 3 > 0, round % 3 == 2);
-    CHECK(count_descriptors() <= descriptors);
+    check_descriptors(descriptors);
     check_growth(memory, 32 * KIB);
     crowd_destroy(&all);
 }

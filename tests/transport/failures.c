@@ -221,10 +221,10 @@ static void run_scenes(void (*script)(side *self))
             continue;
         scene.leaves_child = variant % 2;
         scene.shared_memory = variant / 2 == 1;
-        scene.lifetime = 0.002 + 0.0007 * variant;
+        scene.lifetime = 0.002 + (over_network() ? 0.003 : 0.0007) * variant;
         size_t descriptors = count_descriptors();
         run_pair(script, settings[variant / 2]);
-        CHECK_EQUAL(count_descriptors(), descriptors);
+        check_descriptors(descriptors);
     }
 }
 

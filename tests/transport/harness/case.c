@@ -40,6 +40,8 @@ static _Noreturn void become_case(const test_case *chosen)
     for (int number = 1; number < STANDARD_SIGNALS; number++)
         sigaction(number, &original_actions[number], NULL);
     limit_time();
+    if (chosen->settings && strstr(chosen->settings, "cma="))
+        need_shm("a network has no cross-memory attach to choose");
     if (chosen->alone)
         chosen->alone();
     else

@@ -155,6 +155,7 @@ double now(void);
 void nap(double seconds);
 size_t count_entries(const char *folder);
 size_t count_descriptors(void);
+void check_descriptors(size_t most);
 size_t count_threads(void);
 /* The lines of /proc/self/maps that contain `name`. */
 size_t count_mappings(const char *name);

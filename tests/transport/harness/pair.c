@@ -46,8 +46,6 @@ void run_pair(void (*script)(side *self), const char *settings)
 {
     int channel[2];
     side self = {0};
-    if (settings && strstr(settings, "cma="))
-        need_shm("a network has no cross-memory attach to choose");
     if (settings && strstr(settings, "cma=on"))
         need_cross_memory();
     CHECK_OK(plait_key_generate(&self.key));

@@ -41,6 +41,19 @@ size_t count_descriptors(void)
     return count_entries("/proc/self/fd");
 }
 
+void check_descriptors(size_t most)
+{
+    size_t count = count_descriptors();
+    for (int fd = 0; count > most && fd < 1024; fd++) {
+        char path[32], target[128] = "";
+        snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+        if (readlink(path, target, sizeof target - 1) > 0)
+            fprintf(stderr, "descriptor %d: %s\n", fd, target);
+    }
+    if (count > most)
+        FAIL("%zu descriptors are open, and only %zu should be", count, most);
+}
+
 size_t count_threads(void)
 {
     return count_entries("/proc/self/task");
