@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_BYTES = 1 << 20, MOST_BLOCKS = 64, HANDLERS = 4, GAP = 0xa5 };
+enum { MOST_BLOCKS = 64, HANDLERS = 4, GAP = 0xa5 };
 
 /* Time */
 
@@ -44,6 +44,23 @@ static bool count_up(void *bytes, size_t count)
 static struct environment environment;
 
 /* Memory */
+
+void *application_allocate(struct application *application, size_t bytes, bool in_heap)
+{
+    void *memory = in_heap ? NULL : malloc(bytes);
+    if (in_heap)
+        plait_worker_alloc(application->worker, bytes, &memory);
+    REQUIRE(memory != NULL);
+    return memory;
+}
+
+void application_free(struct application *application, void *memory, bool in_heap)
+{
+    if (in_heap)
+        REQUIRE(plait_worker_free(application->worker, memory) == PLAIT_OK);
+    else
+        free(memory);
+}
 
 static size_t span_of(const plait_region *region)
 {
@@ -100,12 +117,8 @@ static void lay_out(struct operation *operation, bool strided)
                                            .stride = {(ptrdiff_t)block + 1}};
         operation->bytes = span_of(&operation->region);
     }
-    void *memory = NULL;
-    if (operation->in_heap)
-        REQUIRE(plait_worker_alloc(operation->application->worker, operation->bytes, &memory) ==
-                PLAIT_OK);
-    operation->memory = operation->region.base = memory ? memory : malloc(operation->bytes);
-    REQUIRE(operation->memory != NULL);
+    operation->memory = operation->region.base =
+        application_allocate(operation->application, operation->bytes, operation->in_heap);
     for (size_t i = 1; i < operation->region.count[0]; i++)
         operation->memory[i * (size_t)operation->region.stride[0] - 1] = GAP;
 }
@@ -114,10 +127,7 @@ static void release(struct operation *operation)
 {
     for (size_t i = 1; i < operation->region.count[0]; i++)
         REQUIRE(operation->memory[i * (size_t)operation->region.stride[0] - 1] == GAP);
-    if (operation->in_heap)
-        REQUIRE(plait_worker_free(operation->application->worker, operation->memory) == PLAIT_OK);
-    else
-        free(operation->memory);
+    application_free(operation->application, operation->memory, operation->in_heap);
     free(operation->envelope);
     *operation = (struct operation){0};
 }
@@ -138,29 +148,62 @@ static plait_endpoint *take_peer(struct application *application)
     return application->peers[take_byte(application->input) % PEERS];
 }
 
-enum verb { SEND, SEND_ACTIVE, RECEIVE, RECEIVE_FROM_ANY, PROBE, VERBS };
+/* The seeds have these numbers. */
+enum act {
+    SEND,
+    SEND_ACTIVE,
+    RECEIVE,
+    RECEIVE_FROM_ANY,
+    PROBE,
+    PROGRESS,
+    COLLECT,
+    CANCEL,
+    WAIT,
+    ARM,
+    SET_HANDLER,
+    CLOSE,
+    EXPOSE,
+    DROP,
+    READ_WINDOW,
+    WRITE_WINDOW,
+    ACTS
+};
 
-static plait_status call(struct operation *operation, enum verb verb, const plait_options *options)
+static plait_status access_window(struct operation *operation, enum act act,
+                                  const plait_options *options)
+{
+    struct application *application = operation->application;
+    plait_endpoint *owner = take_peer(application);
+    const plait_window *window =
+        &application->targets[take_byte(application->input) % EXPOSURES].window;
+    size_t offset = take_number(application->input);
+    return act == READ_WINDOW ? plait_window_read(owner, window, offset, operation->memory,
+                                                  operation->bytes, options)
+                              : plait_window_write(owner, window, offset, operation->memory,
+                                                   operation->bytes, options);
+}
+
+static plait_status call(struct operation *operation, enum act act, const plait_options *options)
 {
     plait_worker *worker = operation->application->worker;
-    plait_endpoint *peer = verb == RECEIVE_FROM_ANY ? NULL : take_peer(operation->application);
+    plait_endpoint *peer = act == RECEIVE_FROM_ANY ? NULL : take_peer(operation->application);
     unsigned choice = take_byte(operation->application->input);
     plait_label label = {.context = choice / 4 % 2, .tag = (int)(choice + 1) % 4 - 1};
     const plait_region *region = operation->region.dims > 0 ? &operation->region : NULL;
-    if (verb == SEND_ACTIVE)
+    if (act == SEND_ACTIVE)
         return plait_am_send(peer, choice % HANDLERS, operation->memory, operation->bytes, options);
-    if (verb == SEND)
+    if (act == SEND)
         return region ? plait_tag_send_region(peer, region, label, options)
                       : plait_tag_send(peer, operation->memory, operation->bytes, label, options);
     plait_envelope *envelope = operation->envelope = malloc(sizeof *envelope);
-    if (verb == PROBE)
+    if (act == PROBE)
         return plait_tag_probe(worker, peer, label, envelope, options);
     return region ? plait_tag_recv_region(worker, peer, region, label, envelope, options)
                   : plait_tag_recv(worker, peer, operation->memory, operation->bytes, label,
                                    envelope, options);
 }
 
-static void start(struct application *application, enum verb verb)
+static void start(struct application *application, enum act act)
 {
     enum { STRIDED = 1, IN_HEAP = 2, CALLBACK = 4, TIMED = 8, SYNCHRONOUS = 16 };
     struct operation *operation = application->operations;
@@ -171,17 +214,17 @@ static void start(struct application *application, enum verb verb)
     *operation = (struct operation){.application = application,
                                     .has_callback = form & CALLBACK,
                                     .in_heap = form & IN_HEAP,
-                                    .is_receive = verb == RECEIVE || verb == RECEIVE_FROM_ANY};
-    lay_out(operation, form & STRIDED);
-    if (verb == SEND || verb == SEND_ACTIVE)
+                                    .is_receive = act == RECEIVE || act == RECEIVE_FROM_ANY};
+    lay_out(operation, (form & STRIDED) && act < READ_WINDOW);
+    if (act == SEND || act == SEND_ACTIVE)
         mark(operation);
     plait_options options = {.size = sizeof options,
                              .request = &operation->request,
                              .timeout = form & TIMED ? 0.01 : 0,
-                             .flags = verb == SEND && form & SYNCHRONOUS ? PLAIT_SYNCHRONOUS : 0,
+                             .flags = act == SEND && form & SYNCHRONOUS ? PLAIT_SYNCHRONOUS : 0,
                              .on_complete = form & CALLBACK ? on_complete : NULL,
                              .context = form & CALLBACK ? operation : NULL};
-    if (call(operation, verb, &options) != PLAIT_OK)
+    if ((act >= READ_WINDOW ? access_window : call)(operation, act, &options) != PLAIT_OK)
         release(operation);
 }
 
@@ -227,7 +270,7 @@ static void on_active(void *context, plait_endpoint *from, const void *data, siz
     unsigned wish = bytes > 0 ? *(const uint8_t *)data : 0;
     if (wish == 1)
         close_peer(context, from);
-    else if (wish >= 2 && wish < 2 + VERBS)
+    else if (wish >= 2 && wish <= 2 + PROBE)
         start(context, wish - 2);
 }
 
@@ -247,7 +290,7 @@ static void on_log(void *context, plait_log_level level, const char *line)
 
 void application_start(struct application *application, struct input *input, const char *settings)
 {
-    *application = (struct application){.input = input};
+    *application = (struct application){.input = input, .targets = application->exposures};
     plait_worker_params params = {.size = sizeof params, .settings = settings, .on_log = on_log};
     REQUIRE(plait_worker_create(&params, &application->worker) == PLAIT_OK);
     REQUIRE(plait_am_register(application->worker, 0, on_active, application) == PLAIT_OK);
@@ -262,9 +305,8 @@ void application_start(struct application *application, struct input *input, con
 
 void application_act(struct application *application, unsigned choice)
 {
-    enum { PROGRESS = VERBS, COLLECT, CANCEL, WAIT, ARM, SET_HANDLER, CLOSE, ACTS };
-    unsigned act = choice % ACTS;
-    if (act < VERBS)
+    enum act act = choice % ACTS;
+    if (act <= PROBE || act >= READ_WINDOW)
         start(application, act);
     else if (act == PROGRESS)
         plait_worker_progress(application->worker);
@@ -278,6 +320,10 @@ void application_act(struct application *application, unsigned choice)
         REQUIRE(plait_worker_arm(application->worker) >= -1);
     else if (act == SET_HANDLER)
         set_handler(application);
+    else if (act == EXPOSE)
+        application_expose(application);
+    else if (act == DROP)
+        application_drop(application);
     else
         close_peer(application, take_peer(application));
 }
@@ -294,4 +340,5 @@ void application_end(struct application *application)
             free(operation->memory);
         free(operation->envelope);
     }
+    application_forget_windows(application);
 }

@@ -6,7 +6,7 @@
 #include "core/environment.h"
 #include "fuzz.h"
 
-enum { PEERS = 2, OPERATIONS = 8 };
+enum { PEERS = 2, OPERATIONS = 8, EXPOSURES = 2, MOST_BYTES = 1 << 20 };
 
 struct operation {
     struct application *application; /* NULL while the slot is free */
@@ -20,12 +20,22 @@ struct operation {
     plait_envelope *envelope;
 };
 
+struct exposure {
+    struct application *application;
+    void *memory; /* NULL unless it is exposed */
+    bool in_heap;
+    bool is_dropping;
+    plait_window window;
+};
+
 struct application {
     struct input *input;
     plait_worker *worker;
     plait_endpoint *peers[PEERS]; /* the target sets them; NULL once closed */
     bool checks_data; /* its peer is an application too, and nobody has forged a message */
     struct operation operations[OPERATIONS];
+    struct exposure exposures[EXPOSURES];
+    const struct exposure *targets; /* what it reads and writes: at first, the names of its own */
 };
 
 /* Creates the worker, without a key, on a clock that only the input and sleeping move. */
@@ -36,5 +46,14 @@ void application_act(struct application *application, unsigned choice);
 void application_wait(nanoseconds time);
 /* Destroys the worker. Every operation must have completed, once. */
 void application_end(struct application *application);
+
+void *application_allocate(struct application *application, size_t bytes, bool in_heap);
+void application_free(struct application *application, void *memory, bool in_heap);
+
+/* windows.c */
+void application_expose(struct application *application);
+void application_drop(struct application *application);
+/* Once the worker has gone. */
+void application_forget_windows(struct application *application);
 
 #endif

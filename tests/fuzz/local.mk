@@ -5,6 +5,7 @@ FUZZ_CFLAGS = $(AM_CFLAGS) -fsanitize=address,undefined -fno-sanitize-recover=al
 FUZZ_CPPFLAGS = $(INTERNAL_CPPFLAGS) $(HWLOC_CFLAGS)
 
 EXTRA_LIBRARIES = %D%/libproduct.a
+%C%_libproduct_a_AR = $(AR) cr
 %C%_libproduct_a_CPPFLAGS = $(FUZZ_CPPFLAGS)
 %C%_libproduct_a_CFLAGS = $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link
 %C%_libproduct_a_SOURCES = \
@@ -35,6 +36,7 @@ EXTRA_PROGRAMS = %D%/fuzz
 	%D%/records.c \
 	%D%/sockets.c \
 	%D%/strings.c \
+	%D%/windows.c \
 	%D%/wire.c
 
 # For clang-tidy, which needs their commands but no program.

@@ -54,6 +54,7 @@ static plait_rail *open_rail(const plait_rail_params *params, plait_rail_info *i
     *info = (plait_rail_info){.size = sizeof *info,
                               .provider = "memory",
                               .device = devices[strcmp(params->interface, "b") == 0],
+                              .is_rdma = module.is_rdma,
                               .registration = module.registration,
                               .payload_bytes = MODULE_PAYLOAD_BYTES,
                               .transfer_bytes = 48 << 10,

@@ -28,7 +28,7 @@ struct plait_rail {
     bool fails_a_peer; /* in its next progress */
 };
 
-/* What the fuzzer may change at any time, but for `registration`. */
+/* What the fuzzer may change at any time. */
 enum mood {
     MOOD_BUSY = 1,
     MOOD_HOLDS_PACKETS = 2,
@@ -42,6 +42,7 @@ enum mood {
 extern struct module {
     struct input *input; /* hears what is sent */
     plait_rail_registration registration;
+    bool is_rdma;
     unsigned mood;
     uint64_t last_key;
     plait_rail rails[MODULE_RAILS];

@@ -39,6 +39,7 @@ static void start_side(struct network *network, unsigned number, unsigned form)
     struct application *side = &network->sides[number];
     application_start(side, network->input, settings);
     side->checks_data = true;
+    side->targets = network->sides[!number].exposures;
     REQUIRE(plait_worker_set_key(side->worker, &network_key) == PLAIT_OK);
 }
 
@@ -85,7 +86,8 @@ void network_run(struct input *input, bool starts_connected, void (*meddle)(stru
     static const plait_rail_registration registrations[] = {
         PLAIT_RAIL_CHEAP, PLAIT_RAIL_CHEAP, PLAIT_RAIL_COSTLY, PLAIT_RAIL_NO_TRANSFERS};
     unsigned form = take_byte(input);
-    module = (struct module){.input = input, .registration = registrations[form / 16 % 4]};
+    module = (struct module){
+        .input = input, .registration = registrations[form / 16 % 4], .is_rdma = form & 64};
     struct network network = {.input = input};
     start_side(&network, 0, form % 4);
     start_side(&network, 1, form / 4 % 4);

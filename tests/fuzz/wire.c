@@ -15,7 +15,7 @@ struct stand_in {
     struct input *input;
     bool is_severed;
     size_t takes; /* the most of a long payload; 0 while there is no room */
-    int read_error;
+    int attach_error;
     enum presence presence;
     _Atomic uint32_t words[2][SHARED_WORDS];
 };
@@ -85,7 +85,24 @@ static int read_memory(struct link *link, void *to, uint64_t address, size_t byt
 {
     (void)address;
     memset(to, 1, bytes);
-    return stand_in_of(link)->read_error;
+    return stand_in_of(link)->attach_error;
+}
+
+static int write_memory(struct link *link, uint64_t address, const void *from, size_t bytes)
+{
+    (void)address;
+    require_readable(from, bytes);
+    return stand_in_of(link)->attach_error;
+}
+
+static bool begin_writing(struct link *link)
+{
+    return presence(link) != PRESENCE_CLOSED;
+}
+
+static void end_writing(struct link *link)
+{
+    (void)link;
 }
 
 static const struct backend_ops operations = {.describe_path = describe_path,
@@ -96,7 +113,10 @@ static const struct backend_ops operations = {.describe_path = describe_path,
                                               .presence = presence,
                                               .shared_word = shared_word,
                                               .map = map,
-                                              .read = read_memory};
+                                              .read = read_memory,
+                                              .write = write_memory,
+                                              .begin_writing = begin_writing,
+                                              .end_writing = end_writing};
 
 /* What the peers do, with the worker held */
 
@@ -136,7 +156,7 @@ static void change_mood(struct stand_in *peer)
     unsigned mood = take_byte(peer->input);
     peer->takes = takes[mood % 4];
     peer->link.room = peer->takes > 0;
-    peer->read_error = errors[mood / 4 % 4];
+    peer->attach_error = errors[mood / 4 % 4];
     peer->presence = mood / 16 % 4;
     peer->words[mood / 64 % 2][mood / 128] = (uint32_t)take_number(peer->input);
 }
