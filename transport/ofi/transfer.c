@@ -54,30 +54,22 @@ static bool uses_main(const plait_rail *rail)
     return rail_has_trait(rail, TRAIT_KNOWN_SOURCES);
 }
 
-static bool find_route(plait_rail_peer *peer, struct fid_ep **ep, fi_addr_t *address)
+/* Opens the initiator and gives it the address, unless that has been done. */
+static bool prepare_initiator(plait_rail *rail, struct destination *destination)
 {
-    plait_rail *rail = peer->rail;
     struct transfers *all = &rail->transfers;
-    struct destination *destination = peer->destination;
-    if (uses_main(rail)) {
-        *ep = rail->main.ep;
-        *address = peer->address;
-        return true;
-    }
     if (all->initiator.ep == NULL) {
         if (!endpoint_open_initiator(rail, &all->initiator))
             return false;
         all->generation++;
     }
-    if (destination->generation != all->generation) {
-        int count = fi_av_insert(all->initiator.av, destination->name, 1,
-                                 &destination->in_initiator, 0, NULL);
-        if (count != 1)
-            return rail_fail(rail, "take a peer's address", count < 0 ? count : -FI_EADDRNOTAVAIL);
-        destination->generation = all->generation;
-    }
-    *ep = all->initiator.ep;
-    *address = destination->in_initiator;
+    if (destination->generation == all->generation)
+        return true;
+    int count =
+        fi_av_insert(all->initiator.av, destination->name, 1, &destination->in_initiator, 0, NULL);
+    if (count != 1)
+        return rail_fail(rail, "take a peer's address", count < 0 ? count : -FI_EADDRNOTAVAIL);
+    destination->generation = all->generation;
     return true;
 }
 
@@ -98,18 +90,23 @@ static bool find_descriptor(plait_rail *rail, struct transfer *transfer, struct 
     return true;
 }
 
+/* False if it has failed. One that the provider refuses for now stays where it is. */
 static bool post(plait_rail *rail, struct transfer *transfer)
 {
     plait_rail_peer *peer = transfer->peer;
-    struct fid_ep *ep = NULL;
+    if (!uses_main(rail) && !prepare_initiator(rail, peer->destination))
+        return false;
+    struct fid_ep *ep = uses_main(rail) ? rail->main.ep : rail->transfers.initiator.ep;
     void *descriptor = NULL;
     struct fi_msg_rma message = {.msg_iov = &transfer->local,
                                  .desc = &descriptor,
                                  .iov_count = 1,
+                                 .addr = uses_main(rail) ? peer->address
+                                                         : peer->destination->in_initiator,
                                  .rma_iov = &transfer->remote,
                                  .rma_iov_count = 1,
                                  .context = &transfer->operation};
-    if (!find_route(peer, &ep, &message.addr) || !find_descriptor(rail, transfer, ep, &descriptor))
+    if (!find_descriptor(rail, transfer, ep, &descriptor))
         return false;
     ssize_t error = transfer->writes
                         ? fi_writemsg(ep, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE)
