@@ -224,7 +224,8 @@ static void run_scenes(void (*script)(side *self))
         scene.lifetime = 0.002 + (over_network() ? 0.003 : 0.0007) * variant;
         size_t descriptors = count_descriptors();
         run_pair(script, settings[variant / 2]);
-        check_descriptors(descriptors);
+        /* libfabric's TCP forgets the socket of a caller that died before it had said who it is. */
+        check_descriptors(descriptors + (over("ofi") && !over("strict")));
     }
 }
 

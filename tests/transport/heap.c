@@ -2,6 +2,7 @@
 #include "harness/harness.h"
 
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 typedef struct block {
     void *memory;
@@ -161,15 +162,27 @@ static void connect_short_of_descriptors(side *self)
         set_limit(RLIMIT_NOFILE, previous);
 }
 
+/* UCX is of no more use to a process in which it has once failed to accept. */
+static void connect_in_a_new_process(void)
+{
+    int status;
+    pid_t child = fork_child();
+    if (child == 0) {
+        size_t descriptors = count_descriptors();
+        run_pair(connect_short_of_descriptors, "log=error");
+        check_descriptors(descriptors);
+        exit(EXIT_SUCCESS);
+    }
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
 static void too_few_descriptors_for_a_connection_hang_nobody(void)
 {
     if (over("strict"))
         check_skip("the strict provider needs sockets where the hardware that it mimics does not");
-    size_t descriptors = count_descriptors();
     for (shortage.rank = 0; shortage.rank < 2; shortage.rank++)
         for (shortage.spare = 0; shortage.spare < 6; shortage.spare++)
-            run_pair(connect_short_of_descriptors, "log=error");
-    CHECK_EQUAL(count_descriptors(), descriptors);
+            connect_in_a_new_process();
 }
 
 static void shared_memory_has_no_name_in_any_folder(side *self)
