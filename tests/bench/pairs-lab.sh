@@ -7,13 +7,16 @@ need jq tc nft
 need_backends ofi
 LAB_NICS=2 enter hosts
 
-job=(mpirun -n 3 --map-by node -x PLAIT_INTERFACE -x PLAIT_TIMEOUT "$TEST_BUILD/plait")
-export PLAIT_INTERFACE=net0,net1 PLAIT_TIMEOUT=2
+job=(mpirun -n 3 --map-by node -x 'PLAIT_INTERFACE=net0,net1' -x PLAIT_PORTS=7000-7099
+    -x PLAIT_TIMEOUT=2 "$TEST_BUILD/plait")
+# After a failure, mpirun would pause between its signals.
+export OMPI_MCA_odls_base_sigkill_timeout=0
 
 # What h3 receives on its second NIC comes at 1 MB/s.
 tc -n switch1 qdisc add dev h3 root tbf rate 8mbit burst 4kb limit 1mb ||
     skip 'this kernel cannot shape traffic'
-# The cut is on the NIC that carries rank 0's orders, and between it and a member.
+# The cut is on the NIC that carries rank 0's orders, and between it and a member. mpirun needs
+# that link too, so only plait's ports are cut.
 ip netns exec switch nft -f - <<'END' || skip 'this kernel cannot filter on a bridge'
 table bridge cut {
     chain forward {
@@ -23,8 +26,6 @@ table bridge cut {
     }
 }
 END
-# mpirun needs that link too, so only plait's ports are cut.
-job=(mpirun -x PLAIT_PORTS=7000-7099 "${job[@]:1}")
 
 expect_failure "${job[@]}" bench pairs --time 2ms --timeout 2 --save record.json
 expect_match stdout '^silent: h1 net0 to h2 net0: '
