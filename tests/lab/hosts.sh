@@ -73,11 +73,13 @@ fi
 
 # What keeps other tests on loopback would keep these hosts apart, and no traffic can leave here.
 unset PLAIT_INTERFACE UCX_TLS OMPI_MCA_btl
-export OMPI_MCA_oob_tcp_if_include=net0 PRTE_MCA_if_include=net0
+export OMPI_MCA_oob_tcp_if_include=net0
 export OMPI_MCA_plm_rsh_agent=/run/bin/on OMPI_MCA_orte_default_hostfile=/run/hostfile
-export PRTE_MCA_plm_ssh_agent=/run/bin/on PRTE_MCA_prte_default_hostfile=/run/hostfile
 # Every host would bind its first rank to the same core.
-export OMPI_MCA_hwloc_base_binding_policy=none PRTE_MCA_hwloc_default_binding_policy=none
+export OMPI_MCA_hwloc_base_binding_policy=none
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-export PATH=/run/bin:$PATH TMPDIR=/run/tmp
+# Or ending a failed job takes seconds.
+export OMPI_MCA_odls_base_sigkill_timeout=0
+LAB_HOST_NAMES=$(seq -s ' ' -f h%g "$hosts")
+export LAB_HOST_NAMES PATH=/run/bin:$PATH TMPDIR=/run/tmp
 nsenter -t "$(</run/h1.pid)" --net --uts --ipc --mount --wdns="$PWD" "$@"

@@ -1,6 +1,13 @@
+check_PROGRAMS += %D%/jobs/job
+
+LAB_TESTS = %D%/jobs/firewalls.sh %D%/jobs/mpirun.sh %D%/jobs/srun.sh %D%/jobs/verbs.sh
+SLOW_TESTS += $(LAB_TESTS)
+
 EXTRA_DIST += \
+	$(LAB_TESTS) \
 	%D%/README.md \
 	%D%/hosts.sh \
+	%D%/jobs/lib.sh \
 	%D%/kernel.sh \
 	%D%/lib.sh \
 	%D%/vm.sh

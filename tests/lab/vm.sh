@@ -49,6 +49,7 @@ ulimit -l unlimited
 echo guest >/proc/sys/kernel/hostname
 printf '127.0.0.1 localhost\n${subnets[0]}.1 guest\n' >/run/hosts
 mount --bind /run/hosts /etc/hosts
+mount --bind /dev/null /proc/kallsyms # which libfabric reads twice, for seconds in emulation
 ip link set lo up
 END
     for ((nic = 0; nic < nics; nic++)); do
