@@ -22,6 +22,7 @@ configure_arguments() {
     clang) printf '%s\n' CC=clang CXX=clang++ 'CFLAGS=-O1 -g1' --enable-werror ;;
     asan) printf '%s\n' CC=gcc 'CFLAGS=-O1 -g1' --enable-sanitizer=address ;;
     tsan) printf '%s\n' CC=gcc 'CFLAGS=-O1 -g1' --enable-sanitizer=thread ;;
+    current) current_arguments ;;
     esac
 }
 

@@ -1,0 +1,54 @@
+# The backends against a libfabric and a UCX other than the machine's, from FABRIC_PREFIX.
+
+# current_library MODULE: prints the folder of its .pc file, from the first prefix that has one.
+current_library() {
+    local prefixes prefix folder
+    IFS=: read -ra prefixes <<<"$FABRIC_PREFIX"
+    for prefix in "${prefixes[@]}"; do
+        for folder in "$prefix"/lib{,64}/pkgconfig; do
+            if [[ -f $folder/$1.pc ]]; then
+                realpath "$folder"
+                return
+            fi
+        done
+    done
+    return 1
+}
+
+# current_backend BACKEND MODULE: prints the arguments for configure. Only that library comes from
+# the prefix, and the machine's own never stands in for it.
+current_backend() {
+    local folder
+    if ! folder=$(current_library "$2"); then
+        echo "--without-$1"
+        return
+    fi
+    local -x PKG_CONFIG_PATH=$folder
+    echo "${1^^}_CFLAGS=$(pkg-config --cflags "$2")"
+    echo "${1^^}_LIBS=$(pkg-config --libs "$2") -Wl,-rpath,$(pkg-config --variable=libdir "$2")"
+}
+
+current_arguments() {
+    printf '%s\n' CC=gcc CXX=g++ 'CFLAGS=-O2 -g1' --enable-werror --disable-runtime
+    current_backend ofi libfabric
+    current_backend ucx ucx
+}
+
+test_current() {
+    local module folder found=false
+    [[ -n ${FABRIC_PREFIX-} ]] ||
+        misuse "set FABRIC_PREFIX to where libfabric and UCX are installed, with ':' between prefixes"
+    provide build test
+    for module in libfabric ucx; do
+        if folder=$(current_library "$module"); then
+            say "using $module $(PKG_CONFIG_PATH=$folder pkg-config --modversion "$module")"
+            found=true
+        else
+            skips+=("$module: FABRIC_PREFIX has no lib/pkgconfig/$module.pc")
+        fi
+    done
+    $found || die "FABRIC_PREFIX has neither lib/pkgconfig/libfabric.pc nor lib/pkgconfig/ucx.pc"
+    run_suite current check
+    run_suite current check-slow
+    summarize
+}
