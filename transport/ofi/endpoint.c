@@ -5,22 +5,33 @@
 #include <netinet/in.h>
 #include <rdma/fi_cm.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
-static int open_cq(plait_rail *rail, enum fi_wait_obj wait, struct fid_cq **cq)
+static struct fid_domain *domain_of(const plait_rail *rail, const struct endpoint *endpoint)
+{
+    return endpoint->own_domain ? endpoint->own_domain : rail->domain;
+}
+
+static int open_cq(struct fid_domain *domain, enum fi_wait_obj wait, struct fid_cq **cq)
 {
     struct fi_cq_attr attr = {.size = QUEUE_ENTRIES, .format = FI_CQ_FORMAT_MSG, .wait_obj = wait};
-    int error = fi_cq_open(rail->domain, &attr, cq, NULL);
+    int error = fi_cq_open(domain, &attr, cq, NULL);
     if (error)
         *cq = NULL;
     return error;
 }
 
-/* The descriptor, or -1 and no queue if the provider has none. */
-static int open_waitable_cq(plait_rail *rail, struct fid_cq **cq)
+/* The descriptor, or -1 and no queue if the provider has none. Without fi_trywait, a queue's
+ * descriptor stays readable after its first completion. That of a doorbell, which never has one,
+ * still follows all the domain's sockets. */
+static int open_waitable_cq(plait_rail *rail, struct endpoint *endpoint)
 {
+    struct fid_cq **cq =
+        rail_has_trait(rail, TRAIT_NO_TRYWAIT) ? &endpoint->doorbell : &endpoint->cq;
     int fd = -1;
-    if (rail_has_trait(rail, TRAIT_NO_SLEEP) || open_cq(rail, FI_WAIT_FD, cq) != 0)
+    if (rail_has_trait(rail, TRAIT_NO_SLEEP) ||
+        open_cq(domain_of(rail, endpoint), FI_WAIT_FD, cq) != 0)
         return -1;
     if (fi_control(&(*cq)->fid, FI_GETWAIT, &fd) == 0)
         return fd;
@@ -32,11 +43,11 @@ static int open_waitable_cq(plait_rail *rail, struct fid_cq **cq)
 /* Each endpoint has its own address vector, because efa does not share them. */
 static bool open_queues(plait_rail *rail, struct endpoint *endpoint)
 {
-    int error = endpoint->cq ? 0 : open_cq(rail, FI_WAIT_NONE, &endpoint->cq);
+    struct fid_domain *domain = domain_of(rail, endpoint);
+    int error = endpoint->cq ? 0 : open_cq(domain, FI_WAIT_NONE, &endpoint->cq);
     if (error)
         return rail_fail(rail, "open a completion queue", error);
-    error =
-        fi_av_open(rail->domain, &(struct fi_av_attr){.type = FI_AV_TABLE}, &endpoint->av, NULL);
+    error = fi_av_open(domain, &(struct fi_av_attr){.type = FI_AV_TABLE}, &endpoint->av, NULL);
     if (error == 0)
         return true;
     endpoint->av = NULL;
@@ -46,7 +57,7 @@ static bool open_queues(plait_rail *rail, struct endpoint *endpoint)
 static int open_ep(plait_rail *rail, const struct endpoint *queues, struct fid_ep **out)
 {
     struct fid_ep *ep;
-    int error = fi_endpoint(rail->domain, rail->provider.info, &ep, NULL);
+    int error = fi_endpoint(domain_of(rail, queues), rail->provider.info, &ep, NULL);
     if (error)
         return error;
     error = fi_ep_bind(ep, &queues->av->fid, 0);
@@ -151,11 +162,7 @@ bool endpoint_open_main(plait_rail *rail, const plait_rail_params *params, plait
         rail->first_port = params->first_port;
         rail->last_port = params->last_port;
     }
-    /* Without fi_trywait, a queue's descriptor stays readable after its first completion. That of
-     * a queue that never has one still follows all the domain's sockets. */
-    info->fd = open_waitable_cq(rail, rail_has_trait(rail, TRAIT_NO_TRYWAIT) ? &rail->doorbell
-                                                                             : &rail->main.cq);
-    rail->has_fd = info->fd >= 0;
+    info->fd = rail->fd = open_waitable_cq(rail, &rail->main);
     if (!open_queues(rail, &rail->main))
         return false;
     int error = open_ep_in_range(rail, &rail->main, &rail->main.ep);
@@ -180,15 +187,29 @@ void endpoint_close_main(plait_rail *rail)
     if (rail->sender != rail->main.ep)
         fi_close(&rail->sender->fid);
     endpoint_close(&rail->main);
-    if (rail->doorbell)
-        fi_close(&rail->doorbell->fid);
+}
+
+/* The damage then goes with the domain. The rail's doorbell is an epoll set that the provider never
+ * reads, so the second one can ring through it; if not, transfers are still polled between naps. */
+static bool isolate(plait_rail *rail, struct endpoint *endpoint)
+{
+    struct fid_domain *domain;
+    int error = fi_domain(rail->fabric, rail->provider.info, &domain, NULL);
+    if (error)
+        return rail_fail(rail, "open another domain", error);
+    endpoint->own_domain = domain;
+    int fd = open_waitable_cq(rail, endpoint);
+    if (fd >= 0 && rail->main.doorbell)
+        epoll_ctl(rail->fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
+    return true;
 }
 
 /* Its queue is its own: that need not be polled between transfers, and closing it takes the
  * completions of abandoned ones along. */
 bool endpoint_open_initiator(plait_rail *rail, struct endpoint *endpoint)
 {
-    if (open_queues(rail, endpoint) && open_outgoing_ep(rail, endpoint, &endpoint->ep))
+    if ((!rail_has_trait(rail, TRAIT_READS_SPOIL_DOMAIN) || isolate(rail, endpoint)) &&
+        open_queues(rail, endpoint) && open_outgoing_ep(rail, endpoint, &endpoint->ep))
         return true;
     endpoint_close(endpoint);
     return false;
@@ -202,5 +223,9 @@ void endpoint_close(struct endpoint *endpoint)
         fi_close(&endpoint->av->fid);
     if (endpoint->cq)
         fi_close(&endpoint->cq->fid);
+    if (endpoint->doorbell)
+        fi_close(&endpoint->doorbell->fid);
+    if (endpoint->own_domain)
+        fi_close(&endpoint->own_domain->fid);
     *endpoint = (struct endpoint){0};
 }

@@ -28,6 +28,8 @@ struct endpoint {
     struct fid_ep *ep;
     struct fid_cq *cq;
     struct fid_av *av;
+    struct fid_cq *doorbell;       /* a queue that is kept only for its descriptor, or NULL */
+    struct fid_domain *own_domain; /* or NULL for the rail's */
 };
 
 /* What a completion names. */
@@ -96,9 +98,9 @@ struct plait_rail {
     unsigned polls;
     struct pool sends, receives;
     struct transfers transfers;
-    uint64_t retry_at;       /* when a send that the provider refused is worth trying again, or 0 */
-    struct fid_cq *doorbell; /* a queue that is kept only for its descriptor, or NULL */
-    bool has_fd, is_broken;
+    uint64_t retry_at; /* when a send that the provider refused is worth trying again, or 0 */
+    int fd;            /* to sleep on, or -1 */
+    bool is_broken;
 
     struct list peers;
     unsigned peer_count;

@@ -54,7 +54,8 @@ static void outwait_predecessor(plait_rail_peer *peer)
 {
     plait_rail *rail = peer->rail;
     uint64_t now = rail_now();
-    peer->send_backoff = (struct backoff){.since = now, .until = now + TIME_TO_NOTICE};
+    if (rail_has_trait(rail, TRAIT_SLOW_TO_NOTICE))
+        peer->send_backoff = (struct backoff){.since = now, .until = now + TIME_TO_NOTICE};
     if (rail->transfers.initiator.ep && peer->destination->generation == rail->transfers.generation)
         transfers_renew(rail);
 }
@@ -77,7 +78,7 @@ plait_rail_peer *peer_connect(plait_rail *rail, const void *address, size_t addr
                               .token = token};
     list_append(&rail->peers, &peer->node);
     rail->peer_count++;
-    if (destination->was_connected && rail_has_trait(rail, TRAIT_SLOW_TO_NOTICE))
+    if (destination->was_connected)
         outwait_predecessor(peer);
     destination->was_connected = true;
     packets_add_receives(rail); /* those that it has will do otherwise */

@@ -119,7 +119,7 @@ static int shorter(int sleep_ms, int limit_ms)
 static int longest_sleep(const plait_rail *rail)
 {
     int sleep_ms = rail_has_trait(rail, TRAIT_MISSES_WAKEUPS) ? WARY_SLEEP_MS : -1;
-    if (!rail->has_fd || rail->transfers.count > 0 || !list_is_empty(&rail->receives.idle))
+    if (rail->fd < 0 || rail->transfers.count > 0 || !list_is_empty(&rail->receives.idle))
         sleep_ms = NAP_MS;
     if (rail->retry_at == 0)
         return sleep_ms;
@@ -137,19 +137,22 @@ static bool is_empty(struct fid_cq *cq)
 
 static int try_wait(plait_rail *rail)
 {
-    if (rail->doorbell)
+    if (rail->main.doorbell)
         return is_empty(rail->main.cq) ? 0 : -FI_EAGAIN;
     struct fid *queue = &rail->main.cq->fid;
-    return rail->has_fd ? fi_trywait(rail->fabric, &queue, 1) : 0;
+    return rail->fd >= 0 ? fi_trywait(rail->fabric, &queue, 1) : 0;
 }
 
 int progress_arm(plait_rail *rail)
 {
     if (!list_is_empty(&rail->transfers.ended))
         return 0;
-    /* Reading one queue may have filled the other, and left no trace on the descriptor. */
-    if (rail->transfers.posted_count > 0 && rail_has_trait(rail, TRAIT_SOCKETS) &&
-        !is_empty(rail->transfers.initiator.cq))
+    /* Over sockets, a completion may have been queued with no trace on the descriptor. Looking also
+     * quiets a doorbell that rings for a connection that has ended. */
+    const struct endpoint *initiator = &rail->transfers.initiator;
+    bool must_look = initiator->doorbell ||
+                     (rail->transfers.posted_count > 0 && rail_has_trait(rail, TRAIT_SOCKETS));
+    if (must_look && !is_empty(initiator->cq))
         return 0;
     int error = try_wait(rail);
     if (error == -FI_EAGAIN)

@@ -240,6 +240,9 @@ static unsigned traits_of_offer(const struct fi_info *info)
         traits |= TRAIT_SLOW_TO_NOTICE;
     if (has_core(name, native_tcp()) && FI_VERSION_LT(fi_version(), FI_VERSION(1, 19)))
         traits |= strchr(name, ';') ? TRAIT_NO_SLEEP : TRAIT_NO_TRYWAIT;
+    if ((has_core(name, "net") || has_core(name, "tcp")) &&
+        FI_VERSION_LT(fi_version(), FI_VERSION(1, 18)))
+        traits |= strchr(name, ';') ? TRAIT_READS_CRASH_CLOSE : TRAIT_READS_SPOIL_DOMAIN;
     return traits;
 }
 

@@ -9,14 +9,26 @@
 #include <rdma/fabric.h>
 
 enum trait {
-    TRAIT_SOFTWARE = 1,       /* it needs no RDMA device, and pins nothing */
-    TRAIT_SOCKETS = 2,        /* it listens on an IP address and port */
-    TRAIT_HIDDEN_CACHE = 4,   /* its keys do not show whether it caches registrations */
-    TRAIT_MISSES_WAKEUPS = 8, /* its manual advises short sleeps */
-    TRAIT_KNOWN_SOURCES = 16, /* RMA must come from an endpoint that the target has connected to */
-    TRAIT_NO_TRYWAIT = 32,    /* fi_trywait neither looks at a queue nor quiets its descriptor */
-    TRAIT_NO_SLEEP = 64, /* it is layered over such a provider, so its descriptor is of no use */
-    TRAIT_SLOW_TO_NOTICE = 128 /* it looks for connections that have ended only every 10 ms */
+    /* It needs no RDMA device, and pins nothing. */
+    TRAIT_SOFTWARE = 1 << 0,
+    /* It listens on an IP address and port. */
+    TRAIT_SOCKETS = 1 << 1,
+    /* Its keys do not show whether it caches registrations. */
+    TRAIT_HIDDEN_CACHE = 1 << 2,
+    /* Its manual advises short sleeps. */
+    TRAIT_MISSES_WAKEUPS = 1 << 3,
+    /* RMA must come from an endpoint whose address the target has. */
+    TRAIT_KNOWN_SOURCES = 1 << 4,
+    /* It looks for connections that have ended only every 10 ms. */
+    TRAIT_SLOW_TO_NOTICE = 1 << 5,
+    /* fi_trywait neither looks at a queue nor quiets its descriptor. */
+    TRAIT_NO_TRYWAIT = 1 << 6,
+    /* It is layered over such a provider, so its descriptor is of no use. */
+    TRAIT_NO_SLEEP = 1 << 7,
+    /* Closing an endpoint in the middle of a read frees the read twice, in the domain's pool. */
+    TRAIT_READS_SPOIL_DOMAIN = 1 << 8,
+    /* It is layered over such a provider, and crashes on the second completion. */
+    TRAIT_READS_CRASH_CLOSE = 1 << 9
 };
 
 struct provider {

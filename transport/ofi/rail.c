@@ -134,7 +134,7 @@ static void describe(plait_rail *rail, plait_rail_info *out)
     snprintf(rail->detail, sizeof rail->detail, "libfabric %u.%u, injects %zu bytes, %s, %s",
              FI_MAJOR(fi_version()), FI_MINOR(fi_version()), rail->inject_bytes,
              registrations[out->registration],
-             rail->has_fd ? "sleeps on a descriptor" : "no descriptor to sleep on");
+             rail->fd >= 0 ? "sleeps on a descriptor" : "no descriptor to sleep on");
     out->provider = rail->provider.name;
     out->device = rail->provider.device;
     out->detail = rail->detail;

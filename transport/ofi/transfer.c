@@ -141,7 +141,8 @@ plait_rail_result transfer_start(plait_rail_peer *peer, const plait_rail_transfe
         rail_fail(rail, "use the peer's key", -FI_EINVAL);
         return PLAIT_RAIL_FAILED;
     }
-    if (peer->transfers >= rail->window)
+    /* Posting to a dead peer would make such a provider close in the middle of an earlier read. */
+    if (peer->transfers >= (rail_has_trait(rail, TRAIT_READS_CRASH_CLOSE) ? 1 : rail->window))
         return PLAIT_RAIL_BUSY;
     struct transfer *transfer = malloc(sizeof *transfer);
     if (transfer == NULL) {
@@ -199,17 +200,37 @@ void transfers_abandon(plait_rail_peer *peer)
             transfers_renew(rail);
 }
 
-static bool may_renew(const struct transfers *all)
+static bool is_safe_to_close(const plait_rail *rail)
 {
-    list_for_each (node, &all->posted)
-        if (!transfer_at(node)->peer->is_disconnected)
-            return rail_now() >= all->renew_by;
+    list_for_each (node, &rail->transfers.posted)
+        if (!transfer_at(node)->writes)
+            return !rail_has_trait(rail, TRAIT_READS_CRASH_CLOSE);
     return true;
+}
+
+static bool may_renew(const plait_rail *rail)
+{
+    bool is_worth_waiting = !is_safe_to_close(rail);
+    list_for_each (node, &rail->transfers.posted)
+        is_worth_waiting |= !transfer_at(node)->peer->is_disconnected;
+    return !is_worth_waiting || rail_now() >= rail->transfers.renew_by;
+}
+
+/* Only polling moves such an endpoint's data, so one that is forgotten touches no more memory. */
+static void forget_initiator(plait_rail *rail)
+{
+    rail->transfers.initiator = (struct endpoint){0};
+    rail_log(rail, PLAIT_LOG_WARN,
+             "this version of %s cannot cancel a read from a silent peer, so the memory of one "
+             "endpoint is lost; the provider \"net\" can",
+             rail->provider.name);
 }
 
 static COLD void renew(plait_rail *rail)
 {
     struct transfers *all = &rail->transfers;
+    if (!is_safe_to_close(rail))
+        forget_initiator(rail);
     list_for_each (node, &all->posted)
         move(transfer_at(node), &all->waiting);
     list_for_each (node, &all->waiting)
@@ -236,7 +257,7 @@ static void report(plait_rail *rail, struct transfer *transfer)
 unsigned transfers_advance(plait_rail *rail)
 {
     struct transfers *all = &rail->transfers;
-    if (all->renew_by && may_renew(all))
+    if (all->renew_by && may_renew(rail))
         renew(rail);
     list_for_each (node, &all->waiting)
         try_to_post(rail, transfer_at(node));

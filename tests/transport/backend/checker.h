@@ -137,7 +137,7 @@ void case_late_partner(void), case_sleep(void), case_replies(void);
 void case_offsets(void), case_memory_kinds(void), case_remap(void), case_many_transfers(void);
 void case_stale_key(void);
 void case_frozen(void), case_killed(void), case_never_reached(void), case_reconnect(void);
-void case_successor(void);
+void case_half_read(void), case_successor(void);
 void case_ports(void), case_advertised(void), case_garbage(void), case_redial(void);
 
 #endif

@@ -2,7 +2,10 @@
 #include "checker.h"
 #include "support/pattern.h"
 
-enum { ATTEMPTS = 6, LOST = 1, BYSTANDER = 2 };
+#include <signal.h>
+#include <sys/wait.h>
+
+enum { LONG_READ = 12 * MIB, ATTEMPTS = 6, LOST = 1, BYSTANDER = 2 };
 
 /* Transfers to one peer, as many as the rail would take. */
 struct batch {
@@ -104,6 +107,35 @@ void case_frozen(void)
             "a read changed its memory after it had ended");
     buffer_free(&doomed.local);
     partner_dismiss(&lost);
+}
+
+static void job_stop_soon(struct job *job)
+{
+    (void)job;
+    side_run_for(30);
+    raise(SIGSTOP);
+}
+
+/* The read is longer than sockets can hold, and this side takes none of it until the peer stops. */
+void case_half_read(void)
+{
+    struct partner lost, bystander;
+    struct outcome outcome = {0};
+    meet_both(&lost, &bystander);
+    partner_trade(&lost, 8);
+    size_t bytes = self.info.transfer_bytes < LONG_READ ? self.info.transfer_bytes : LONG_READ;
+    struct buffer local = buffer_new(bytes, 0);
+    struct window remote = partner_expose(&lost, bytes, 1);
+    while (transfer_try(LOST, false, &local, &remote, 0, bytes, &outcome) == PLAIT_RAIL_BUSY)
+        side_step(-1, 1);
+    partner_tell(&lost, (struct job){.run = job_stop_soon});
+    REQUIRE(waitpid(lost.pid, NULL, WUNTRACED) == lost.pid, "cannot wait for a partner");
+    side_run_for(10);
+    side_disconnect(LOST);
+    transfer_await(&outcome);
+    buffer_free(&local);
+    finish(&bystander);
+    partner_kill(&lost);
 }
 
 static void lose_to_death(bool was_reached)

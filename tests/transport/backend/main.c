@@ -32,6 +32,7 @@ static const struct test_case {
     {"many-transfers", case_many_transfers, "hundreds at once, started from within `transferred`"},
     {"stale-key", case_stale_key, "with --checks-keys: it fails, and the next transfer works"},
     {"frozen", case_frozen, "`disconnect` ends transfers to a stopped peer, and no others"},
+    {"half-read", case_half_read, "the same for one that stops in the middle of its answer"},
     {"killed", case_killed, "the same for a peer that dies"},
     {"never-reached", case_never_reached, "the same for one that died before the first packet"},
     {"reconnect", case_reconnect, "an address is connected again, after and before `disconnect`"},

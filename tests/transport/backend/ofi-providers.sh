@@ -13,7 +13,7 @@ expect_match stdout '^ofi: strict on strict1, with RDMA'
 
 # Each of its endpoints clears 100 MB, so these are only the cases in which it differs.
 expect_success check_ofi --warm-up --checks-keys --provider 'tcp;ofi_rxm' \
-    sizes busy sleep offsets stale-key frozen killed successor redial ports advertised garbage
+    sizes busy sleep offsets stale-key frozen half-read killed successor redial ports advertised garbage
 expect_success check_ofi --warm-up --thorough sizes sleep garbage
 
 expect_success check_strict verbs
