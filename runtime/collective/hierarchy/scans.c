@@ -37,7 +37,7 @@ static enum parts scan_node(const struct stage *stage)
     const struct collective *call = stage->call;
     struct span span = stage_span(stage);
     const char *operand = span_start(call->src, span);
-    char *dst = call->dst != NULL ? span_start(call->dst, span) : NULL;
+    char *dst = call->kind == SCAN || !stage_leads(stage) ? span_start(call->dst, span) : NULL;
     if (stage_leads(stage) && stage->hierarchy->own_node > 0 && span.bytes > 0) {
         const void *operands[] = {earlier_total(stage), operand};
         reducer_fold(&call->reducer, stage->buffer, NULL, operands, 2,

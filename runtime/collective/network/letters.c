@@ -48,9 +48,6 @@ static struct letter *next_pending(const plait_group *group, struct letter *prev
     return NULL;
 }
 
-#define for_each_pending(letter, group)                                                            \
-    for (struct letter *letter = NULL; ((letter) = next_pending(group, letter)) != NULL;)
-
 /* Labels. All of a group's letters share a context, by which those of a failed one are found. The
  * history is in the tag, and what does not fit there is checked on arrival. */
 
@@ -195,7 +192,7 @@ bool letters_recall(plait_group *group)
     struct letters *letters = letters_of(group);
     if (letters != NULL && !letters->recalled) {
         letters->recalled = true;
-        for_each_pending (letter, group)
+        for (struct letter *letter = NULL; (letter = next_pending(group, letter)) != NULL;)
             plait_cancel(letter->request);
     }
     return letters_settled(group);
@@ -212,7 +209,7 @@ void letters_audit(plait_group *group)
     if (letters_settled(group) || letters_of(group)->recalled)
         return;
     int last = -1;
-    for_each_pending (letter, group) {
+    for (struct letter *letter = NULL; (letter = next_pending(group, letter)) != NULL;) {
         if (!letter->is_audited && letter->rank != last) {
             mail_audit(letter->group, letter->rank);
             last = letter->rank;
@@ -223,7 +220,7 @@ void letters_audit(plait_group *group)
 
 void letters_call_in(plait_group *group, int rank)
 {
-    for_each_pending (letter, group) {
+    for (struct letter *letter = NULL; (letter = next_pending(group, letter)) != NULL;) {
         if (group_world_rank(letter->group, letter->rank) == group_world_rank(group, rank)) {
             letter->is_called_in = true;
             plait_cancel(letter->request);

@@ -106,6 +106,9 @@ static void mismatch_of_senders(plait_group *all)
     CHECK_OK(plait_barrier(group, NULL));
     const plait_status status =
         plait_broadcast(group, data, 1, PLAIT_FLOAT32, plait_rank(group), NULL);
+    /* So that both have freed it before either hears from the other. */
+    CHECK_OK(plait_barrier(all, NULL));
+    usleep(1000);
     plait_group_free(group);
     CHECK_OK(plait_barrier(all, NULL));
     if (status == PLAIT_ERR_MISMATCH)
