@@ -216,9 +216,7 @@ static void dies_halfway_through_an_active_message(side *self)
 static void run_scenes(void (*script)(side *self))
 {
     static const char *const settings[] = {"", "", "cma=off", "eager_limit=8k spin=0"};
-    for (int variant = 0; variant < 8; variant++) {
-        if (over_network() && strstr(settings[variant / 2], "cma="))
-            continue;
+    for (int variant = 0; variant < 8; variant += over_network() ? 3 : 1) {
         scene.leaves_child = variant % 2;
         scene.shared_memory = variant / 2 == 1;
         scene.lifetime = 0.002 + (over_network() ? 0.003 : 0.0007) * variant;

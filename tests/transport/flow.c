@@ -32,6 +32,7 @@ static void receive_flood(side *self, size_t bytes)
 static void the_last_of_a_flood_is_received_first_in_little_memory(side *self)
 {
     static const size_t sizes[] = {8, BYTES};
+    const size_t pool_step = over("tcp;ofi_rxm") ? 17 * MIB : 0; /* it has no smaller one */
     (self->rank == SENDER ? send_filled : receive_filled)(self, LARGE, 1); /* sets a network up */
     for (size_t i = 0; i < COUNT(sizes); i++) {
         if (self->rank == SENDER) {
@@ -40,7 +41,7 @@ static void the_last_of_a_flood_is_received_first_in_little_memory(side *self)
         }
         size_t before = malloc_bytes_in_use();
         receive_filled(self, LARGE, LAST);
-        check_growth(before, (size_t)FLOOD * BYTES / 8);
+        check_growth(before, (size_t)FLOOD * BYTES / 8 + pool_step);
         receive_flood(self, sizes[i]);
     }
 }

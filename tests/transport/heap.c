@@ -154,7 +154,9 @@ static void connect_short_of_descriptors(side *self)
     }
     if (self->rank == 0) {
         plait_status status = plait_tag_send(self->peer, NULL, 0, TAG(1), NULL);
-        CHECK(status == PLAIT_OK || shortage.rank == 1 || strstr(plait_last_error(), "ulimit -n"));
+        bool is_told =
+            shortage.rank == 0 && !(over("ucx") && shortage.spare > 0); /* UCX hides why */
+        CHECK(status == PLAIT_OK || !is_told || strstr(plait_last_error(), "ulimit -n"));
         CHECK(status != PLAIT_OK || shortage.spare > 0);
     }
     meet(self);
@@ -180,9 +182,12 @@ static void too_few_descriptors_for_a_connection_hang_nobody(void)
 {
     if (over("strict"))
         check_skip("the strict provider needs sockets where the hardware that it mimics does not");
-    for (shortage.rank = 0; shortage.rank < 2; shortage.rank++)
-        for (shortage.spare = 0; shortage.spare < 6; shortage.spare++)
+    for (shortage.rank = 0; shortage.rank < 2; shortage.rank++) {
+        /* A fabric that cannot accept is as silent as a firewall, and is given ten seconds. */
+        rlim_t most = over_network() && shortage.rank == 1 ? 0 : 5;
+        for (shortage.spare = 0; shortage.spare <= most; shortage.spare++)
             connect_in_a_new_process();
+    }
 }
 
 static void shared_memory_has_no_name_in_any_folder(side *self)

@@ -9,12 +9,17 @@ use() {
     export PLAIT_TRANSPORT=ofi TEST_TWO_DEVICES=interface=lo,lo
     case $1 in
     ucx) PLAIT_TRANSPORT=ucx ;;
-    rxm) export PLAIT_PROVIDER='tcp;ofi_rxm' ;;
+    rxm) use_rxm ;;
     net) use_native_tcp ;;
     *) use_strict "$1" ;;
     esac
     [[ -f $TEST_BUILD/.libs/plait-$PLAIT_TRANSPORT.so ]] ||
         skip "the $PLAIT_TRANSPORT backend is not built"
+}
+
+# By default it clears 90 MB of buffers for each endpoint, and the suite opens hundreds.
+use_rxm() {
+    export PLAIT_PROVIDER='tcp;ofi_rxm' FI_OFI_RXM_MSG_RX_SIZE=128
 }
 
 # It was `net` in libfabric 1.17, and has been `tcp` since.
