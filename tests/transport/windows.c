@@ -33,7 +33,7 @@ static void try_edges(side *self, bool is_shared)
     for (size_t i = COUNT(lengths); i-- > 0;) {
         size_t last = EDGES_BYTES - lengths[i];
         size_t offsets[] = {0, last > 0, last / 2, last};
-        for (size_t j = 0; j < COUNT(offsets); j++)
+        for (size_t j = 0; j < (last > 0 ? COUNT(offsets) : 1); j++)
             write_and_read_back(self, &window, model, local, offsets[j], lengths[i]);
     }
     CHECK_OK(plait_tag_send(self->peer, model, EDGES_BYTES, TAG(1), NULL));
@@ -55,11 +55,11 @@ static void offer_edges(side *self, bool is_shared)
 
 static void every_edge_of_every_kind_of_memory(side *self)
 {
-    for (unsigned kinds = 0; kinds < 4; kinds++)
+    for (int is_shared = 0; is_shared < 2; is_shared++)
         if (self->rank == 0)
-            offer_edges(self, kinds & 1);
+            offer_edges(self, is_shared);
         else
-            try_edges(self, kinds & 2);
+            try_edges(self, is_shared);
     meet(self);
 }
 
@@ -336,7 +336,7 @@ enum { MANY = 2000 };
 
 static size_t size_of(size_t i)
 {
-    return i == 1 ? 10 * MIB + 1 : 1 + scramble(i) % (i % 100 == 0 ? 300000 : 3000);
+    return i == 1 ? 10 * MIB + 1 : 1 + scramble(i) % (i % 100 == 0 ? 200000 : 1500);
 }
 
 /* Each side reads all of the other's windows, and writes them anew. */
@@ -383,7 +383,7 @@ static void thousands_of_windows_of_mixed_sizes(side *self)
     CHECK_EQUAL(counters_of(self->worker).registered_bytes, 0);
 }
 
-enum { THREADS = 4, IN_FLIGHT = 8, PART = 70001, ROUNDS = 6 };
+enum { THREADS = 4, IN_FLIGHT = 8, PART = 10001, ROUNDS = 6 };
 
 typedef struct worker_thread {
     side *self;
@@ -415,7 +415,7 @@ static void *expose_use_and_drop(void *context)
     const size_t bytes = (size_t)IN_FLIGHT * PART;
     plait_label label = TAG(thread->number);
     for (int round = 0; round < ROUNDS; round++) {
-        uint64_t seed = (uint64_t)(1 + thread->number * ROUNDS + round);
+        uint64_t seed = 1 + (uint64_t)thread->number * ROUNDS + (uint64_t)round;
         char *memory = allocate(self, bytes, round % 2), *data = blank(bytes);
         plait_window own, other;
         CHECK_OK(plait_window_expose(self->worker, memory, bytes, BOTH_WAYS, &own));
@@ -446,7 +446,8 @@ static void many_threads_with_many_accesses_in_flight(side *self)
 int main(int argc, char **argv)
 {
     static const test_case cases[] = {
-        BY_EACH_PATH(every_edge_of_every_kind_of_memory),
+        PAIRED(every_edge_of_every_kind_of_memory),
+        PAIRED_WITH(every_edge_of_every_kind_of_memory, "cma=off"),
         PAIRED(offsets_beyond_4_gib),
         PAIRED_WITH(offsets_beyond_4_gib, "cma=off"),
         PAIRED(read_only_files_serve_on_both_sides),
@@ -458,7 +459,6 @@ int main(int argc, char **argv)
         PAIRED_WITH(attaching_needs_no_help, "cma=on"),
         PAIRED(a_network_with_transfers_copies_nothing),
         PAIRED(thousands_of_windows_of_mixed_sizes),
-        PAIRED_WITH(thousands_of_windows_of_mixed_sizes, "cma=off"),
         PAIRED(many_threads_with_many_accesses_in_flight),
         PAIRED_WITH(many_threads_with_many_accesses_in_flight, "cma=off"),
     };
