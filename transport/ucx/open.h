@@ -5,8 +5,9 @@
 #include "ucx/rail.h"
 
 enum {
-    /* A message that fits in a segment of UCX's is sent in one call and received in place. */
-    TCP_PAYLOAD_BYTES = 256 * 1024,
+    /* A message that fits in a segment of UCX's is sent in one call and received in place. With its
+     * headers, this one just fits in four of the kernel's buffers. Longer ones were no faster. */
+    TCP_PAYLOAD_BYTES = 256 * 1024 - 512,
     TCP_SEGMENT_BYTES = TCP_PAYLOAD_BYTES + 256,
     RDMA_PAYLOAD_BYTES = 8 * 1024 - 128,
     LANES_BYTES = 200

@@ -21,16 +21,14 @@ struct rdma_transfer {
     ucs_status_t status;
 };
 
+/* UCX asks the device for write access whatever it is told, so read-only memory fails. */
 static ucs_status_t map(plait_rail *rail, plait_rail_memory *memory)
 {
-    unsigned reading = UCP_MEM_MAP_PROT_LOCAL_READ | UCP_MEM_MAP_PROT_REMOTE_READ;
-    unsigned writing = UCP_MEM_MAP_PROT_LOCAL_WRITE | UCP_MEM_MAP_PROT_REMOTE_WRITE;
     ucp_mem_map_params_t params = {
         .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
-                      UCP_MEM_MAP_PARAM_FIELD_PROT | UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
+                      UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
         .address = (void *)(uintptr_t)memory->base,
         .length = memory->bytes,
-        .prot = memory->uses & PLAIT_RAIL_DESTINATION ? reading | writing : reading,
         .memory_type = UCS_MEMORY_TYPE_HOST,
     };
     ucp_mem_h handle;
