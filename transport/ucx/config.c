@@ -18,8 +18,7 @@ static void impose(struct config *config, const char *name, const char *value)
         config->status = ucp_config_modify(config->ucp, name, value);
 }
 
-/* A transport's setting is named with the transport's prefix from UCX 1.17 on, and before without.
- */
+/* A transport's setting is named with the transport's prefix only from UCX 1.17 on. */
 static bool names_take_prefixes(void)
 {
     unsigned major, minor, release;

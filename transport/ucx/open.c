@@ -14,6 +14,7 @@ enum {
     TRANSFER_BYTES = 1 << 30,
     /* Over TCP a transfer saves no copy of a message that is expected. */
     TCP_EAGER_BYTES = 256 * 1024,
+    /* Where two copies take about as long as a rendezvous at 100 Gb/s. Estimated, not measured. */
     RDMA_EAGER_BYTES = 2 * RDMA_PAYLOAD_BYTES,
     CLOSING_ROUNDS = 1000, /* of a millisecond */
 };

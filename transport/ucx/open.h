@@ -36,7 +36,7 @@ ucs_status_t context_for_rdma(plait_rail *rail, const struct rdma_port *port,
 
 /* lanes.c */
 
-/* What an endpoint of this worker is made of: "tcp/lo (am)". */
+/* What an endpoint of this worker is made of: "rc_verbs/rxe0:1". */
 ucs_status_t lanes_describe(plait_rail *rail, const ucp_address_t *own, char lanes[LANES_BYTES]);
 bool lanes_have_rdma(const char *lanes);
 

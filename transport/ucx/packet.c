@@ -1,9 +1,8 @@
 /* Eager active messages that leave the caller's bytes free on return.
  *
- * Most leave at once, as short messages. The others go as a *parcel*: a generic datatype, which UCX
- * packs straight from the caller's bytes if it can send now. Only a parcel that has to wait takes a
- * copy. A message that waits moves only while its sender makes progress, so only one per peer may.
- */
+ * A short message leaves at once or not at all. The others go as a *parcel*: a generic datatype,
+ * which UCX packs straight from the caller's bytes if it can send now. Only a parcel that must wait
+ * takes a copy. It moves only while its sender makes progress, so a peer has at most one. */
 #include "ucx/rail.h"
 
 #include <stdlib.h>

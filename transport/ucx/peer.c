@@ -59,8 +59,7 @@ static void trial_ended(void *request, ucs_status_t status, void *peer)
 
 /* UCX pairs our nth endpoint to a worker with its nth to us. One that is connected from the start
  * is the other end of an earlier call, which the peer may have given up before we came to answer.
- * Every later pair would then be out of step too, so see whether it works, and else take the next.
- */
+ * Every later pair would then be out of step too, so take the next unless this one works. */
 static void put_on_trial(plait_rail_peer *peer)
 {
     ucp_request_param_t params = {

@@ -1,5 +1,6 @@
 /* The UCX module. A rail is a UCP context and worker that see one device, and a peer is an endpoint
- * in the error mode that lets it be closed by force. */
+ * in the error mode that reports failures and allows a forced close. Packets are active messages.
+ * Transfers are gets and puts over RDMA (rdma.c), and active messages again over TCP (stream.c). */
 #ifndef PLAIT_UCX_RAIL_H
 #define PLAIT_UCX_RAIL_H
 
@@ -60,6 +61,9 @@ struct plait_rail_peer {
     unsigned holds;          /* one for plait, and one for each callback that UCX owes */
     unsigned transfer_count;
     unsigned answer_count;
+    struct {
+        uint64_t transfer, bytes;
+    } write; /* how much of its latest has reached our memory */
     struct list transfers;
     struct list streams;
     struct list in_streaming;

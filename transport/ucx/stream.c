@@ -202,13 +202,19 @@ static void answer(plait_rail_peer *peer, const struct note *question, enum note
     enqueue(peer, stream);
 }
 
-/* A region's number is never used again, so if the last note is allowed, all were. */
+/* A peer's writes come one after another. One is whole if none of its notes was refused, or came
+ * while the peer was disconnected. */
 static void take_write(plait_rail_peer *peer, const struct note *note, const void *payload,
                        size_t bytes)
 {
-    char *to = locate(peer->rail, note, PLAIT_RAIL_DESTINATION);
-    if (to != NULL)
+    bool follows = note->offset == 0 ||
+                   (note->transfer == peer->write.transfer && note->offset == peer->write.bytes);
+    char *to = follows ? locate(peer->rail, note, PLAIT_RAIL_DESTINATION) : NULL;
+    if (to != NULL) {
         memcpy(to, payload, bytes);
+        peer->write.transfer = note->transfer;
+        peer->write.bytes = note->offset + bytes;
+    }
     if (note->offset + bytes == note->bytes)
         answer(peer, note, to != NULL ? NOTE_DONE : NOTE_REFUSED);
 }

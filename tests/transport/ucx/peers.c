@@ -136,8 +136,7 @@ void a_damaged_key_fails_the_transfer(void **state)
     close_both(&a, &b);
 }
 
-/* UCX pairs the nth endpoint of one side with the nth of the other, even if that has been closed.
- */
+/* UCX pairs the nth endpoint of one side with the nth of the other, even if that is closed. */
 void a_connection_that_one_side_made_spoils_no_other(void **state)
 {
     (void)state;
@@ -195,6 +194,23 @@ void a_disconnected_peer_reaches_no_memory(void **state)
     side_disconnect(&a);
     RUN_UNTIL(&a, NULL, a.transfers == 1);
     assert_int_equal(a.failed_transfers, 1);
+    area_free(&a, &local);
+    area_free(&b, &remote);
+    close_both(&a, &b);
+}
+
+void a_write_that_lost_notes_to_a_reconnection_fails(void **state)
+{
+    (void)state;
+    struct side a, b;
+    open_and_meet(&a, &b);
+    struct area local = area_new(&a, LONG_BYTES, 'a'), remote = area_new(&b, LONG_BYTES, 'b');
+    begin(&a, true, &local, &remote);
+    side_disconnect(&b);
+    settle(NULL, &b);
+    side_connect(&b, &a);
+    RUN_UNTIL(&a, &b, a.transfers == 1);
+    assert_int_equal(a.failed_transfers, area_has(&remote, 'b'));
     area_free(&a, &local);
     area_free(&b, &remote);
     close_both(&a, &b);

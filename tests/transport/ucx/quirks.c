@@ -124,6 +124,7 @@ static const struct CMUnitTest over_tcp[] = {
     cmocka_unit_test(a_connection_that_one_side_made_spoils_no_other),
     cmocka_unit_test(deregistering_stops_a_transfer_midway),
     cmocka_unit_test(a_disconnected_peer_reaches_no_memory),
+    cmocka_unit_test(a_write_that_lost_notes_to_a_reconnection_fails),
     cmocka_unit_test(a_forked_child_exits_quietly),
     cmocka_unit_test(rails_outlive_any_churn),
 };

@@ -59,6 +59,7 @@ void a_damaged_key_fails_the_transfer(void **state);
 void a_connection_that_one_side_made_spoils_no_other(void **state);
 void deregistering_stops_a_transfer_midway(void **state);
 void a_disconnected_peer_reaches_no_memory(void **state);
+void a_write_that_lost_notes_to_a_reconnection_fails(void **state);
 void a_forked_child_exits_quietly(void **state);
 
 #endif
