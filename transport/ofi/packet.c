@@ -151,8 +151,9 @@ void packet_received(plait_rail *rail, struct operation *operation, size_t bytes
     struct buffer *buffer = container_of(operation, struct buffer, operation);
     bytes = min_size(bytes, rail->packet_bytes);
     size_t header_bytes = min_size(bytes, PLAIT_RAIL_HEADER_BYTES);
-    rail->events->received(rail->events->context, buffer->data, header_bytes,
-                           buffer->data + header_bytes, bytes - header_bytes);
+    if (likely(bytes > 0)) /* an empty one is only there to carry an acknowledgement */
+        rail->events->received(rail->events->context, buffer->data, header_bytes,
+                               buffer->data + header_bytes, bytes - header_bytes);
     post_receive(rail, buffer);
 }
 

@@ -11,6 +11,8 @@
 
 #define TIME_TO_FINISH (500 * MILLISECOND)
 
+enum { WORTH_ACKNOWLEDGING = 512 << 10 };
+
 struct transfer {
     struct operation operation;
     plait_rail_peer *peer;
@@ -171,6 +173,17 @@ void transfers_renew(plait_rail *rail)
         rail->transfers.renew_by = rail_now() + TIME_TO_FINISH;
 }
 
+/* Nothing follows a read on the initiator's connection, so TCP delays its last acknowledgement.
+ * BBR takes that wait for a slow path, and paces the next read. An empty packet carries it now. */
+static void acknowledge(plait_rail *rail, const struct transfer *transfer)
+{
+    const plait_rail_peer *peer = transfer->peer;
+    if (rail_has_trait(rail, TRAIT_SOCKETS) && !transfer->writes &&
+        transfer->local.iov_len >= WORTH_ACKNOWLEDGING && peer->transfers == 1 &&
+        !peer->is_disconnected)
+        fi_inject(rail->transfers.initiator.ep, "", 0, peer->destination->in_initiator);
+}
+
 /* A failure breaks the connection, and a provider may take a while to notice that. */
 void transfer_completed(plait_rail *rail, struct operation *operation, const char *failure)
 {
@@ -180,6 +193,8 @@ void transfer_completed(plait_rail *rail, struct operation *operation, const cha
     end(rail, transfer, failure);
     if (failure)
         transfers_renew(rail);
+    else
+        acknowledge(rail, transfer);
 }
 
 static void end_if_disconnected(plait_rail *rail, struct transfer *transfer)
