@@ -179,6 +179,8 @@ bool endpoint_receive(plait_endpoint *endpoint, const struct packet *packet, con
 
 /* The peer can no longer reach our memory through the link. */
 void link_has_hung_up(const struct link *link);
+/* The link is freed without that being known, and another may get its address. */
+void link_is_no_more(const struct link *link);
 
 /* Runs the callbacks that are due, and returns how many. They may close and open endpoints. */
 unsigned worker_run_callbacks(plait_worker *worker);

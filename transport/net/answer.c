@@ -125,8 +125,9 @@ static void on_caller(struct watch *socket)
     struct record record = {0};
     bool stays = false;
     if (line_receive(&caller->line, &record))
-        /* All that can follow a card is a goodbye. */
-        stays = caller->card == NULL && examine(caller, &record) && !admit(caller);
+        /* A nudge may come before a card, and all that can follow one is a goodbye. */
+        stays = caller->card == NULL && ((record.kind == RECORD_NUDGE && record.bytes == 0) ||
+                                         (examine(caller, &record) && !admit(caller)));
     else if (errno == EAGAIN)
         stays = true;
     else if (errno == EPROTO || caller->line.received > 0)

@@ -181,8 +181,6 @@ void card_accept(struct net_link *link, const struct card *card)
     link->peer_index = card->link;
     link->payload_bytes = min_size(net_of(link)->fabric.payload_bytes, card->payload_bytes);
     link->base.eager_limit = eager_limit_of(link);
-    link->attempts = 0;
-    link->deadline = 0;
     net_link_enter(link, LINK_PROVING);
     lay_lanes(link, card);
     for (unsigned i = 0; i < link->lane_count; i++)

@@ -5,7 +5,8 @@
 #include <errno.h>
 
 #define REDIAL_PAUSE (100 * MILLISECOND)
-/* A worker that is swamped with callers hangs up on the slow ones. */
+#define CHALLENGE_WAIT SECOND
+/* Calls in a row that end before the peer's challenge. */
 enum { MOST_ATTEMPTS = 4 };
 
 static void give_up(const struct net_link *link, int error)
@@ -54,6 +55,7 @@ void dial_when_due(struct net_link *link, nanoseconds now)
     ip_address ip;
     memcpy(&ip, peer.ip, sizeof ip);
     link->we_called = true;
+    link->deadline = now + CHALLENGE_WAIT;
     link->line.socket.fd = line_dial(&ip, peer.port);
     if (link->line.socket.fd >= 0 && worker_watch(link->base.backend->worker, &link->line.socket))
         net_link_enter(link, LINK_DIALING);
@@ -71,7 +73,7 @@ void dial_start(struct backend *base, plait_endpoint *endpoint)
     }
     struct net_link *link = net_link_create(net, endpoint);
     if (link != NULL)
-        dial_when_due(link, 0);
+        dial_when_due(link, net_now(net));
     else
         endpoint_gone(endpoint, PLAIT_PEER_UNREACHABLE, "cannot be reached: no memory");
 }
@@ -91,14 +93,31 @@ void dial_on_hangup(struct net_link *link, int error)
         give_up(link, error);
 }
 
+/* If the peer has gone, its port may belong to a server that waits for its caller to speak, such as
+ * a fabric's own. That hangs up on this, where a worker that was only busy ignores it. */
+void dial_speak_up_when_due(struct net_link *link, nanoseconds now)
+{
+    if (now < link->deadline)
+        return;
+    if (line_send(link->line.socket.fd, RECORD_NUDGE, NULL, 0))
+        link->deadline = NEVER;
+    else if (errno == EAGAIN)
+        link->deadline = now + CHALLENGE_WAIT;
+    else
+        dial_on_hangup(link, errno);
+}
+
 static void on_challenge(struct net_link *link, const struct challenge *challenge)
 {
     const struct environment *environment = link->base.backend->worker->environment;
-    link->nonces.called = challenge->nonce;
-    if (challenge->worker != address_fields(&link->address).worker)
+    if (challenge->worker != address_fields(&link->address).worker) {
         give_up(link, ECONNREFUSED);
-    else if (environment->random(&link->nonces.caller, sizeof link->nonces.caller) &&
-             card_send(link))
+        return;
+    }
+    /* It lives. If it is swamped it hangs up on slow callers, and may do so any number of times. */
+    link->attempts = 0;
+    link->nonces.called = challenge->nonce;
+    if (environment->random(&link->nonces.caller, sizeof link->nonces.caller) && card_send(link))
         net_link_enter(link, LINK_CALLING);
     else
         dial_on_hangup(link, errno);

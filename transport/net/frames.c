@@ -97,8 +97,6 @@ static NOINLINE void catch_up(struct net_link *link)
         struct early *early = take_first_early(link);
         deliver(link, &early->packet, early->payload, early->bytes);
         free(early);
-        if (link->failure == NULL)
-            link->deadline = 0;
     }
     net_of(link)->has_chores = true;
 }
@@ -148,11 +146,10 @@ void frames_send_hellos(struct net_link *link)
         (link->state == LINK_PROVING && link->hellos_owed != 0))
         return;
     /* A peer may say hello, send and leave, and its goodbye outrun it all. */
-    if (link->state == LINK_PROVING) {
-        link->deadline = 0;
+    if (link->state == LINK_PROVING)
         net_link_enter(link, LINK_UP);
-    }
     link->has_come_up = true;
+    net_of(link)->links_come_up++;
     endpoint_connected(link->base.endpoint);
     catch_up(link);
 }

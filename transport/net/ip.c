@@ -169,12 +169,19 @@ static bool is_private_bridge(const char *name)
     return false;
 }
 
+/* 169.254/16: a server's link to its own management controller has one, and leads to no other. */
+static bool is_self_assigned(const ip_address *ip)
+{
+    const uint8_t *v4 = &ip->s6_addr[MAPPED_PREFIX_BYTES];
+    return is_v4(ip) && v4[0] == 169 && v4[1] == 254;
+}
+
 /* Higher is better, and each reason outweighs all that follow it. */
 static int merit(const struct ifaddrs *entry, const ip_address *ip, const char *default_route)
 {
     bool reasons[] = {!(entry->ifa_flags & IFF_LOOPBACK), (entry->ifa_flags & IFF_RUNNING) != 0,
                       strcmp(entry->ifa_name, default_route) == 0,
-                      !is_private_bridge(entry->ifa_name), is_v4(ip)};
+                      !is_private_bridge(entry->ifa_name) && !is_self_assigned(ip), is_v4(ip)};
     int sum = 1;
     for (size_t i = 0; i < ARRAY_LENGTH(reasons); i++)
         sum = 2 * sum + reasons[i];

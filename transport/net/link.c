@@ -11,10 +11,6 @@
 
 /* A peer that leaves or dies breaks the fabric's connection too, and either news may come first. */
 #define VERDICT_WAIT SECOND
-#define NUDGE_INTERVAL SECOND
-enum { MOST_NUDGES = 10 };
-/* After a packet has been dropped, a gap in the sequence that lasts this long is its place. */
-#define LONGEST_GAP (10 * SECOND)
 
 static void on_line(struct watch *socket);
 
@@ -42,7 +38,6 @@ struct net_link *net_link_create(struct net *net, plait_endpoint *endpoint)
         return NULL;
     *link = (struct net_link){.base.backend = &net->base,
                               .index = index,
-                              .dropped_seen = net->counters.dropped_packets,
                               .line.socket = {-1, on_line},
                               .address = *plait_endpoint_address(endpoint)};
     list_init(&link->early);
@@ -75,20 +70,40 @@ void net_link_end(struct net_link *link)
     net_link_enter(link, LINK_ENDED);
 }
 
+static bool has_transfers(const struct net_link *link)
+{
+    return !list_is_empty(&link->waiting_rdmas) || !list_is_empty(&link->started_rdmas);
+}
+
+/* The peer is told why, or it would take us for dead, or for having left in good order. */
+static void break_off(struct net_link *link)
+{
+    if (link->state >= LINK_PROVING && link->line.socket.fd >= 0)
+        line_refuse(link->line.socket.fd, "has given the connection up, saying: %s",
+                    plait_endpoint_failure(link->base.endpoint));
+    net_link_end(link);
+}
+
+static void say_goodbye(struct net_link *link)
+{
+    bool is_said = link->state >= LINK_CALLING && link->state != LINK_ENDING &&
+                   line_send(link->line.socket.fd, RECORD_GOODBYE, &link->sent, sizeof link->sent);
+    /* Only disconnecting gets a transfer's memory back. */
+    if (is_said && link->state != LINK_FAILING && !has_transfers(link))
+        net_link_enter(link, LINK_LINGERING);
+    else
+        net_link_end(link);
+}
+
 void net_link_sever(struct link *base)
 {
     struct net_link *link = (struct net_link *)base;
     if (link->state >= LINK_LINGERING)
         return;
-    bool has_said_goodbye =
-        link->state >= LINK_CALLING && link->state <= LINK_UP &&
-        line_send(link->line.socket.fd, RECORD_GOODBYE, &link->sent, sizeof link->sent);
-    /* Only disconnecting gets a transfer's memory back. */
-    if (has_said_goodbye && list_is_empty(&link->waiting_rdmas) &&
-        list_is_empty(&link->started_rdmas))
-        net_link_enter(link, LINK_LINGERING);
+    if (plait_endpoint_state(base->endpoint) == PLAIT_PEER_LEFT)
+        say_goodbye(link);
     else
-        net_link_end(link);
+        break_off(link);
 }
 
 void net_link_disconnect(struct link *base)
@@ -101,26 +116,30 @@ void net_link_disconnect(struct link *base)
 
 /* The peer's */
 
-static void lose(struct net_link *link, bool has_left, const char *reason)
+/* We end it, and the core's severing tells the peer why. */
+static void give_up(struct net_link *link, const char *reason)
 {
-    bool was_up = link->base.endpoint != NULL &&
-                  plait_endpoint_state(link->base.endpoint) == PLAIT_PEER_CONNECTED;
+    bool was_up = plait_endpoint_state(link->base.endpoint) == PLAIT_PEER_CONNECTED;
+    endpoint_gone(link->base.endpoint, was_up ? PLAIT_PEER_LOST : PLAIT_PEER_UNREACHABLE, "%s",
+                  reason);
+}
+
+/* The peer has ended it. */
+static void lose(struct net_link *link, const char *reason)
+{
     bool is_ours_to_tell = link->state < LINK_LINGERING;
     net_link_end(link);
     if (is_ours_to_tell)
-        endpoint_gone(link->base.endpoint,
-                      has_left ? PLAIT_PEER_LEFT
-                      : was_up ? PLAIT_PEER_LOST
-                               : PLAIT_PEER_UNREACHABLE,
-                      "%s", reason);
+        give_up(link, reason);
 }
 
-/* The peer is told why, or it would take us for dead. */
-static void give_up(struct net_link *link, const char *reason)
+/* Hanging up says nothing of our transfers, which end only some time after. */
+static void see_off(struct net_link *link)
 {
-    if (link->line.socket.fd >= 0)
-        line_refuse(link->line.socket.fd, "has given the connection up, since our side %s", reason);
-    lose(link, false, reason);
+    if (link->line.socket.fd >= 0 && !has_transfers(link))
+        line_send(link->line.socket.fd, RECORD_FAREWELL, NULL, 0);
+    net_link_end(link);
+    endpoint_gone(link->base.endpoint, PLAIT_PEER_LEFT, "has left");
 }
 
 void net_link_fail(struct net_link *link, const char *format, ...)
@@ -138,12 +157,9 @@ void net_link_fail(struct net_link *link, const char *format, ...)
     net_link_enter(link, link->state == LINK_ENDING ? LINK_ENDING : LINK_FAILING);
 }
 
-/* What a peer sent just before its end may still be in the rails. */
-static void take_last_packets(struct net *net)
+static bool has_all_packets(const struct net_link *link)
 {
-    enum { MOST_POLLS = 4096, QUIET_POLLS = 4 };
-    for (unsigned polls = 0, quiet = 0; polls < MOST_POLLS && quiet < QUIET_POLLS; polls++)
-        quiet = net_poll_rails(net) > 0 ? 0 : quiet + 1;
+    return link->state == LINK_ENDING && link->received == link->promised;
 }
 
 static void on_hangup(struct net_link *link, int error)
@@ -152,18 +168,19 @@ static void on_hangup(struct net_link *link, int error)
         dial_on_hangup(link, error);
         return;
     }
+    /* What the peer sent just before its end may still be in the rails. */
+    if (link->state < LINK_LINGERING && !has_all_packets(link))
+        net_drain_rails(net_of(link));
     if (link->state == LINK_ENDING) {
         line_hang_up(link->base.backend->worker, &link->line);
         net_link_fail(link, "has left before all its messages had arrived");
         return;
     }
-    if (link->state < LINK_LINGERING)
-        take_last_packets(net_of(link));
     char reason[PLAIT_ERROR_BYTES] = "has died, or exited without shutting plait down";
     if (error != EPIPE && error != ECONNRESET)
         snprintf(reason, sizeof reason, "no longer answers (%s): its host is down or cut off",
                  strerror(error));
-    lose(link, false, reason);
+    lose(link, reason);
 }
 
 static void on_record(struct net_link *link, const struct record *record)
@@ -172,15 +189,18 @@ static void on_record(struct net_link *link, const struct record *record)
         dial_on_record(link, record);
     } else if (record->kind == RECORD_GOODBYE && link->state == LINK_LINGERING) {
         net_link_end(link);
+    } else if (record->kind == RECORD_FAREWELL && link->state == LINK_LINGERING) {
+        net_link_end(link);
+        link_has_hung_up(&link->base);
     } else if (record->kind == RECORD_GOODBYE && record->bytes == sizeof link->promised) {
         memcpy(&link->promised, record->body, sizeof link->promised);
         net_link_enter(link, LINK_ENDING);
     } else if (record->kind == RECORD_REFUSAL) {
-        lose(link, false, record->body);
+        lose(link, record->body);
     } else if (record->kind == RECORD_NUDGE) {
-        line_send(link->line.socket.fd, RECORD_AWAKE, NULL, 0);
+        silence_on_nudge(link);
     } else if (record->kind == RECORD_AWAKE) {
-        link->is_nudging = false;
+        silence_on_awake(link, record);
     } else if (link->state != LINK_LINGERING) { /* where it may be the answer to our call */
         give_up(link, "was cut off: it sent a record that fits nothing");
     }
@@ -212,6 +232,7 @@ static void take_apart(struct net_link *link)
         return;
     list_remove(&link->in_unsettled);
     if (link->base.endpoint == NULL) {
+        link_is_no_more(&link->base);
         net->links[link->index] = NULL;
         free(link->failure);
         free(link);
@@ -225,42 +246,13 @@ void net_links_do_chores(struct net *net)
         struct net_link *link = container_of(node, struct net_link, in_unsettled);
         if (link->state == LINK_PROVING)
             frames_send_hellos(link);
-        if (link->state == LINK_ENDING && link->received == link->promised)
-            lose(link, true, "has left");
+        if (has_all_packets(link))
+            see_off(link);
         if (link->state == LINK_UP && list_is_empty(&link->early))
             list_remove(node);
         else if (link->state == LINK_ENDED)
             take_apart(link);
     }
-}
-
-/* A peer that is merely busy answers neither hello nor nudge, and is waited for. */
-static void nudge(struct net_link *link, nanoseconds now)
-{
-    if (link->deadline == 0 || link->is_nudging)
-        link->deadline = now + NUDGE_INTERVAL;
-    if (now < link->deadline)
-        return;
-    link->is_nudging = line_send(link->line.socket.fd, RECORD_NUDGE, NULL, 0);
-    if (++link->attempts <= MOST_NUDGES)
-        return;
-    const struct lane *lane = &link->lanes[__builtin_ctz(~link->hellos_heard) % link->lane_count];
-    const plait_rail_info *rail = &net_of(link)->fabric.rails[lane->rail].info;
-    net_link_fail(
-        link,
-        "answers over TCP, but nothing passes by %s between %s here and %s there; check the "
-        "firewall and the fabric, or set `ports`, `device` or `provider`",
-        rail->provider, rail->device, lane->peer_device);
-}
-
-static void watch_gap(struct net_link *link, nanoseconds now)
-{
-    if (list_is_empty(&link->early) || net_of(link)->counters.dropped_packets == link->dropped_seen)
-        return;
-    if (link->deadline == 0)
-        link->deadline = now + LONGEST_GAP;
-    else if (now >= link->deadline)
-        give_up(link, "was cut off: one of its packets was damaged on the way");
 }
 
 void net_links_watch_clock(struct net *net, nanoseconds now)
@@ -271,11 +263,11 @@ void net_links_watch_clock(struct net *net, nanoseconds now)
             link->state == LINK_FAILING || (link->state == LINK_ENDING && link->failure != NULL);
         if (link->state == LINK_PAUSED)
             dial_when_due(link, now);
-        else if (link->state == LINK_PROVING)
-            nudge(link, now);
-        else if (has_failed && now >= link->deadline)
+        else if (link->state == LINK_DIALING)
+            dial_speak_up_when_due(link, now);
+        else if (!has_failed)
+            silence_watch(link, now);
+        else if (now >= link->deadline && !has_all_packets(link))
             give_up(link, link->failure != NULL ? link->failure : "was lost by the fabric");
-        else if (!has_failed && link->state <= LINK_ENDING)
-            watch_gap(link, now);
     }
 }

@@ -17,5 +17,6 @@ libplait_transport_la_SOURCES += \
 	%D%/net.h \
 	%D%/protocol.h \
 	%D%/rdma.c \
+	%D%/silence.c \
 	%D%/siphash.c \
 	%D%/siphash.h

@@ -153,6 +153,13 @@ unsigned net_poll_rails(struct net *net)
     return events;
 }
 
+void net_drain_rails(struct net *net)
+{
+    enum { MOST_POLLS = 4096, QUIET_POLLS = 4 };
+    for (unsigned polls = 0, quiet = 0; polls < MOST_POLLS && quiet < QUIET_POLLS; polls++)
+        quiet = net_poll_rails(net) > 0 ? 0 : quiet + 1;
+}
+
 /* Polling TCP is a system call, which would slow every message within the node. So an idle rail
  * of that kind gets only some of the turns. */
 static bool may_rest(const struct net *net)

@@ -34,7 +34,7 @@ struct lane {
 
 enum net_link_state {
     LINK_PAUSED,  /* it dials at `deadline`, once no earlier link to that peer lingers */
-    LINK_DIALING, /* awaits the challenge */
+    LINK_DIALING, /* awaits the challenge, and speaks up at `deadline` */
     LINK_CALLING, /* has sent its card */
     LINK_PROVING, /* awaits the hellos */
     LINK_UP,
@@ -42,6 +42,15 @@ enum net_link_state {
     LINK_FAILING,   /* the fabric has failed; the line has until `deadline` to say why */
     LINK_LINGERING, /* we have said goodbye, and await the peer's hanging up */
     LINK_ENDED
+};
+
+/* A wait for packets that are overdue. */
+struct silence {
+    nanoseconds nudge_at; /* 0 before the first wait */
+    unsigned nudges;      /* since `headway` last changed */
+    uint32_t headway;
+    uint32_t peers_links_come_up;
+    bool is_nudging;
 };
 
 struct net_link {
@@ -68,12 +77,11 @@ struct net_link {
     struct nonces nonces;
     bool we_called;
     bool has_come_up;
-    bool is_nudging;
     uint8_t hellos_owed, hellos_heard; /* a bit for each lane */
-    unsigned attempts;                 /* at dialing, and then at nudging */
+    unsigned attempts;                 /* at dialing */
     uint32_t promised;                 /* the packets that the peer's goodbye counted */
-    uint64_t dropped_seen;             /* the count of dropped packets when it was made */
     nanoseconds deadline;
+    struct silence silence;
     char *failure;
 };
 
@@ -86,8 +94,9 @@ struct net {
     plait_rail_events events;
     struct net_link **links; /* by index */
     uint32_t link_capacity;
-    unsigned interest; /* polls left before the rails are thought idle */
-    bool is_held_up;   /* a rail has been too busy for something since the last sleep */
+    uint32_t links_come_up; /* ever */
+    unsigned interest;      /* polls left before the rails are thought idle */
+    bool is_held_up;        /* a rail has been too busy for something since the last sleep */
     bool has_chores;
     struct list starting;  /* links with transfers that found no room */
     struct list unsettled; /* links that need more than packets to move on */
@@ -155,6 +164,7 @@ void card_accept(struct net_link *link, const struct card *card);
 /* dial.c */
 void dial_start(struct backend *base, plait_endpoint *endpoint);
 void dial_when_due(struct net_link *link, nanoseconds now);
+void dial_speak_up_when_due(struct net_link *link, nanoseconds now);
 void dial_on_record(struct net_link *link, const struct record *record);
 void dial_on_hangup(struct net_link *link, int error);
 
@@ -174,6 +184,11 @@ void net_link_disconnect(struct link *base);
 /* Each of these two takes the unsettled links as far as it can. Never from within a backend. */
 void net_links_do_chores(struct net *net);
 void net_links_watch_clock(struct net *net, nanoseconds now);
+
+/* silence.c */
+void silence_watch(struct net_link *link, nanoseconds now);
+void silence_on_nudge(struct net_link *link);
+void silence_on_awake(struct net_link *link, const struct record *record);
 
 /* frames.c */
 ssize_t frame_send(struct link *base, const struct packet *packet, const void *payload,
@@ -197,5 +212,7 @@ bool rdma_fail_all(struct net_link *link);
 
 /* net.c */
 unsigned net_poll_rails(struct net *net);
+/* Takes all that has arrived, before a judgment on what has not. Never from within a backend. */
+void net_drain_rails(struct net *net);
 
 #endif

@@ -10,7 +10,8 @@
  *     on each lane      = hello =>
  *                  <= hello =                    both have now seen the fabric work
  *                  <= packets =>
- *     either side       - goodbye ->             hangs up once it has that many packets
+ *     either side       - goodbye ->             with a count of its packets
+ *                  <- farewell -                 once it has that many, and hangs up
  */
 #ifndef PLAIT_NET_PROTOCOL_H
 #define PLAIT_NET_PROTOCOL_H
@@ -29,8 +30,9 @@ enum record_kind {
     RECORD_REFUSAL, /* at any time: why its sender hangs up */
     RECORD_CROSSED, /* we are calling you too, and ours is the call that stands */
     RECORD_GOODBYE, /* a uint32_t: how many packets were sent */
-    RECORD_NUDGE,   /* no hello has come; are you making progress? */
-    RECORD_AWAKE
+    RECORD_NUDGE,   /* something is overdue; are you making progress? */
+    RECORD_AWAKE,   /* a uint32_t: how many of its sender's links have ever come up */
+    RECORD_FAREWELL /* in answer to a goodbye: no transfer of ours can still reach your memory */
 };
 
 struct record_header {

@@ -11,7 +11,7 @@ struct grant {
     struct window *window;
     struct list in_window;
     struct partner *holder; /* NULL for a stray */
-    struct link *link;      /* for a stray with a `timer`, it may have been freed */
+    struct link *link;      /* for a stray with a `timer`, NULL once it has been freed */
     plait_request *timer;
     struct job recall; /* a stray is in the worker's list by this */
 };
@@ -201,6 +201,13 @@ void link_has_hung_up(const struct link *link)
     list_for_each (node, &link->backend->worker->windows.strays)
         if (stray_of(node)->link == link)
             end(stray_of(node));
+}
+
+void link_is_no_more(const struct link *link)
+{
+    list_for_each (node, &link->backend->worker->windows.strays)
+        if (stray_of(node)->link == link)
+            stray_of(node)->link = NULL;
 }
 
 const char *windows_stray_writer(plait_worker *worker)

@@ -1,4 +1,5 @@
 /* Who gets in at a worker's port, and the settings that say where that is. */
+#include "clock.h"
 #include "core/address.h"
 #include "couple.h"
 #include "net/ip.h"
@@ -6,6 +7,7 @@
 #include "support/random.h"
 
 #include <errno.h>
+#include <ifaddrs.h>
 #include <poll.h>
 
 static uint16_t port_of(const plait_worker *worker)
@@ -95,6 +97,15 @@ static int usurp(uint16_t port)
     return fd;
 }
 
+static void challenge_as(uint64_t worker, int fd)
+{
+    struct {
+        struct record_header header;
+        struct challenge body;
+    } challenge = {{NET_PROTOCOL, RECORD_CHALLENGE, sizeof challenge.body}, {.worker = worker}};
+    CHECK_EQUAL(send(fd, &challenge, sizeof challenge, 0), sizeof challenge);
+}
+
 static void an_impostor_learns_no_key_and_cannot_reuse_a_card(void)
 {
     couple both;
@@ -107,12 +118,7 @@ static void an_impostor_learns_no_key_and_cannot_reuse_a_card(void)
     CHECK_OK(plait_tag_send(both.peers[0], NULL, 0, TAG(0), PLAIT_WITH(.request = &pending)));
 
     int fd = accept(listener, NULL, NULL);
-    struct {
-        struct record_header header;
-        struct challenge body;
-    } challenge = {{NET_PROTOCOL, RECORD_CHALLENGE, sizeof challenge.body},
-                   {.worker = gone.worker}};
-    CHECK_EQUAL(send(fd, &challenge, sizeof challenge, 0), sizeof challenge);
+    challenge_as(gone.worker, fd);
     char card[LONGEST_RECORD];
     size_t bytes = hear(&both, fd, card, sizeof card);
     CHECK(bytes > sizeof(struct card) && !memmem(card, bytes, &both.key, sizeof both.key / 2));
@@ -124,6 +130,71 @@ static void an_impostor_learns_no_key_and_cannot_reuse_a_card(void)
     close(fd);
     close(listener);
     couple_destroy(&both);
+}
+
+/* The first worker calls a port that the test has taken over. */
+typedef struct stand_in {
+    couple both;
+    uint64_t worker;
+    int listener;
+    outcome sent;
+} stand_in;
+
+static void stand_in_begin(stand_in *self)
+{
+    couple_create(&self->both, "", "");
+    struct address gone = address_fields(plait_worker_address(self->both.workers[1]));
+    CHECK_OK(plait_worker_destroy(self->both.workers[1], NULL));
+    self->both.workers[1] = NULL;
+    self->worker = gone.worker;
+    self->listener = usurp(gone.port);
+    clock_stop(self->both.workers[0]);
+    CHECK_OK(plait_tag_send(self->both.peers[0], NULL, 0, TAG(0), RECORD(&self->sent)));
+}
+
+/* Returns false if the send ends first. */
+static bool await_readable(stand_in *self, int fd)
+{
+    while (self->sent.calls == 0 && poll(&(struct pollfd){fd, POLLIN, 0}, 1, 1) == 0) {
+        clock_advance(0.2);
+        couple_progress(&self->both);
+    }
+    return self->sent.calls == 0;
+}
+
+static void stand_in_end(stand_in *self)
+{
+    close(self->listener);
+    await_readable(self, -1);
+    CHECK(strstr(self->sent.message, "has left or died"));
+    clock_run();
+    couple_destroy(&self->both);
+}
+
+static void a_caller_outlasts_a_peer_that_is_swamped(void)
+{
+    stand_in self = {0};
+    stand_in_begin(&self);
+    for (int calls = 0; calls < 10; calls++) {
+        CHECK(await_readable(&self, self.listener));
+        int fd = accept(self.listener, NULL, NULL);
+        challenge_as(self.worker, fd);
+        CHECK(await_readable(&self, fd));
+        close(fd);
+    }
+    stand_in_end(&self);
+}
+
+static void a_server_that_waits_to_be_spoken_to_holds_no_caller(void)
+{
+    stand_in self = {0};
+    stand_in_begin(&self);
+    while (await_readable(&self, self.listener)) {
+        int fd = accept(self.listener, NULL, NULL);
+        await_readable(&self, fd);
+        close(fd);
+    }
+    stand_in_end(&self);
 }
 
 /* Settings */
@@ -193,6 +264,46 @@ static void ports_and_subnets_read_as_people_write_them(void)
     CHECK(!interface_find("127.255.255.2/31", &found));
 }
 
+/* The linker sends ip.c's calls here. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+int __real_getifaddrs(struct ifaddrs **all), __wrap_getifaddrs(struct ifaddrs **all);
+void __real_freeifaddrs(struct ifaddrs *all), __wrap_freeifaddrs(struct ifaddrs *all);
+
+static struct ifaddrs *pretended_interfaces;
+
+int __wrap_getifaddrs(struct ifaddrs **all)
+{
+    *all = pretended_interfaces;
+    return *all != NULL ? 0 : __real_getifaddrs(all);
+}
+
+void __wrap_freeifaddrs(struct ifaddrs *all)
+{
+    if (all != pretended_interfaces)
+        __real_freeifaddrs(all);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static void without_a_default_route_the_interface_leads_to_other_hosts(void)
+{
+    static char *const machine[][2] = {
+        {"docker9", "172.17.0.1"}, {"idrac", "169.254.1.2"}, {"cluster9", "192.0.2.7"}};
+    struct sockaddr_in addresses[COUNT(machine)] = {0};
+    struct ifaddrs entries[COUNT(machine)];
+    for (size_t i = 0; i < COUNT(machine); i++) {
+        addresses[i].sin_family = AF_INET;
+        CHECK_EQUAL(inet_pton(AF_INET, machine[i][1], &addresses[i].sin_addr), 1);
+        entries[i] = (struct ifaddrs){.ifa_next = i + 1 < COUNT(machine) ? &entries[i + 1] : NULL,
+                                      .ifa_name = machine[i][0],
+                                      .ifa_flags = IFF_UP | IFF_RUNNING,
+                                      .ifa_addr = (struct sockaddr *)&addresses[i]};
+    }
+    struct interface found;
+    pretended_interfaces = entries;
+    CHECK(interface_find(NULL, &found) && strcmp(found.name, "cluster9") == 0);
+    pretended_interfaces = NULL;
+}
+
 /* Key and messages count up from 0. The digests are from `openssl mac SIPHASH`. */
 static void the_proof_is_siphash(void)
 {
@@ -218,10 +329,13 @@ int main(int argc, char **argv)
         ALONE(strangers_are_counted_and_disturb_nothing),
         ALONE(silent_callers_do_not_shut_the_job_out),
         ALONE(an_impostor_learns_no_key_and_cannot_reuse_a_card),
+        ALONE(a_caller_outlasts_a_peer_that_is_swamped),
+        ALONE(a_server_that_waits_to_be_spoken_to_holds_no_caller),
         ALONE(a_range_of_ports_is_kept_to),
         ALONE(peers_call_the_advertised_address),
         ALONE(loopback_never_leads_to_another_machine),
         ALONE(ports_and_subnets_read_as_people_write_them),
+        ALONE(without_a_default_route_the_interface_leads_to_other_hosts),
         ALONE(the_proof_is_siphash),
     };
     return run_cases(cases, COUNT(cases), argc, argv);

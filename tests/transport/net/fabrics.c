@@ -1,6 +1,7 @@
 /* What the network makes of fabrics that are limited, unruly or broken. */
 #include "couple.h"
 
+#include <plait/layer.h>
 #include <signal.h>
 
 static void pass_typical_sizes(couple *both)
@@ -65,6 +66,10 @@ static void check_damage_is_told(const char *settings)
     CHECK_ERROR(status, PLAIT_ERR_PEER, "damaged");
     CHECK_EQUAL(counters_of(both.workers[1]).dropped_packets, 1);
     CHECK_EQUAL(plait_endpoint_state(both.peers[1]), PLAIT_PEER_LOST);
+    while (both.peers_gone[0] == 0)
+        couple_progress(&both);
+    CHECK_EQUAL(plait_endpoint_state(both.peers[0]), PLAIT_PEER_LOST);
+    CHECK(strstr(plait_endpoint_failure(both.peers[0]), "damaged"));
     couple_destroy(&both);
 }
 
@@ -76,6 +81,33 @@ static void damage_anywhere_in_a_header_ends_the_connection(void)
         check_damage_is_told(settings);
     }
     check_damage_is_told("provider=shorten");
+}
+
+static void a_peer_that_cannot_connect_says_why(void)
+{
+    couple both;
+    plait_request *send;
+    couple_create(&both, "", "provider=aloof");
+    CHECK_OK(plait_tag_send(both.peers[0], NULL, 0, TAG(0), PLAIT_WITH(.request = &send)));
+    CHECK_ERROR(couple_wait(&both, send), PLAIT_ERR_PEER, "Too many open files");
+    couple_destroy(&both);
+}
+
+static void leaving_a_failed_fabric_is_not_taken_for_death(void)
+{
+    couple both;
+    plait_request *send;
+    couple_create(&both, "provider=refuse", "");
+    for (int i = 0; i < 3; i++)
+        CHECK_OK(couple_pass(&both, 8));
+    CHECK_OK(plait_tag_send(both.peers[0], NULL, 0, TAG(0), PLAIT_WITH(.request = &send)));
+    plait_cancel(send);
+    CHECK_STATUS(plait_wait(send), PLAIT_ERR_CANCELED);
+    CHECK_OK(plait_endpoint_close(both.peers[0]));
+    while (both.peers_gone[1] == 0)
+        couple_progress(&both);
+    CHECK_EQUAL(plait_endpoint_state(both.peers[1]), PLAIT_PEER_LEFT);
+    couple_destroy(&both);
 }
 
 /* Memory */
@@ -258,6 +290,8 @@ int main(int argc, char **argv)
         ALONE(repeated_packets_and_noise_are_dropped_and_counted),
         ALONE(handlers_get_aligned_data),
         ALONE(damage_anywhere_in_a_header_ends_the_connection),
+        ALONE(a_peer_that_cannot_connect_says_why),
+        ALONE(leaving_a_failed_fabric_is_not_taken_for_death),
         ALONE(memory_that_is_not_worth_registering_is_copied),
         ALONE(the_heap_is_registered_once_whatever_it_costs),
         ALONE(devices_pair_by_name_and_share_a_transfer),

@@ -88,6 +88,13 @@ static void close_faulty(plait_rail *rail)
     close_rail(rail);
 }
 
+static plait_rail_peer *connect_faulty(plait_rail *rail, const void *address, size_t bytes,
+                                       void *token)
+{
+    rail->error = EMFILE;
+    return has(faults_of(rail), "aloof") ? NULL : connect_peer(rail, address, bytes, token);
+}
+
 static void release_held(struct faults *faults)
 {
     if (faults->held_for != NULL &&
@@ -112,8 +119,10 @@ static plait_rail_result send_faulty(plait_rail_peer *peer, const void *header, 
     unsigned number = faults->sent++;
     unsigned char copy[PLAIT_RAIL_HEADER_BYTES];
     memcpy(copy, header, sizeof copy);
-    if (has(faults, "mute"))
+    if (has(faults, "mute") || (has(faults, "lose") && number == VICTIM))
         return PLAIT_RAIL_OK;
+    if (has(faults, "refuse") && number >= VICTIM)
+        return PLAIT_RAIL_FAILED;
     if (has(faults, "reorder") && faults->held_for == NULL) {
         faults->held_for = peer;
         faults->held_bytes = bytes;
@@ -187,6 +196,7 @@ const plait_backend *plait_backend_entry(void)
     backend = *sound_backend();
     backend.open = open_faulty;
     backend.close = close_faulty;
+    backend.connect = connect_faulty;
     backend.send = send_faulty;
     backend.progress = progress_faulty;
     backend.arm = arm_faulty;
