@@ -5,6 +5,14 @@
 need_backends ucx
 module=$TEST_BUILD/.libs/plait-ucx.so
 
+# UCX hooks madvise when it is loaded, and TSan crashes in that hook whenever a thread ends.
+[[ ${TEST_SANITIZER-} != thread ]] || export UCX_MEM_EVENTS=no
+
+# Not `successor` and `redial`, which take a dead peer's port: UCX binds without SO_REUSEADDR, so
+# that port may stay closed for a minute.
+tcp_cases=(description sizes flood busy late-partner sleep replies offsets memory-kinds remap
+    many-transfers stale-key frozen killed never-reached reconnect ports garbage)
+
 # UCX prints on standard output, and heads each line with "UCX" and a level.
 quietly() {
     expect_success "$@"
@@ -14,6 +22,11 @@ quietly() {
 # check_contract [OPTION...] [CASE...]
 check_contract() {
     quietly "$TEST_BUILD/tests/transport/backend/check-backend" "$module" "$@"
+}
+
+# check_tcp [OPTION...]
+check_tcp() {
+    check_contract --checks-keys "$@" "${tcp_cases[@]}"
 }
 
 # check_quirks tcp|rdma

@@ -216,6 +216,15 @@ void a_write_that_lost_notes_to_a_reconnection_fails(void **state)
     close_both(&a, &b);
 }
 
+static bool is_child;
+
+/* LeakSanitizer does not scan UCX's pools, so to it an open endpoint is a leak. */
+int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void)
+{
+    return is_child;
+}
+
 /* The script that runs this looks for UCX's complaints. */
 void a_forked_child_exits_quietly(void **state)
 {
@@ -225,7 +234,8 @@ void a_forked_child_exits_quietly(void **state)
     struct area local = area_new(&a, 1 << 16, 'a'), remote = area_new(&b, 1 << 16, 'b');
     fflush(NULL);
     pid_t child = fork();
-    if (child == 0)
+    is_child = child == 0;
+    if (is_child)
         exit(0);
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);
