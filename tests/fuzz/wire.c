@@ -105,6 +105,13 @@ static void end_writing(struct link *link)
     (void)link;
 }
 
+/* The peer's own writes are not played. */
+static bool may_write(struct link *link)
+{
+    (void)link;
+    return false;
+}
+
 static const struct backend_ops operations = {.describe_path = describe_path,
                                               .sever = sever,
                                               .disconnect = disconnect,
@@ -116,7 +123,8 @@ static const struct backend_ops operations = {.describe_path = describe_path,
                                               .read = read_memory,
                                               .write = write_memory,
                                               .begin_writing = begin_writing,
-                                              .end_writing = end_writing};
+                                              .end_writing = end_writing,
+                                              .may_write = may_write};
 
 /* What the peers do, with the worker held */
 
