@@ -164,7 +164,7 @@ static void connect_short_of_descriptors(side *self)
         set_limit(RLIMIT_NOFILE, previous);
 }
 
-/* UCX is of no more use to a process in which it has once failed to accept. */
+/* Once it has failed to accept, UCX keeps descriptors and is of no more use to the process. */
 static void connect_in_a_new_process(void)
 {
     int status;
@@ -172,7 +172,8 @@ static void connect_in_a_new_process(void)
     if (child == 0) {
         size_t descriptors = count_descriptors();
         run_pair(connect_short_of_descriptors, "log=error");
-        check_descriptors(descriptors);
+        if (!over("ucx"))
+            check_descriptors(descriptors);
         exit(EXIT_SUCCESS);
     }
     CHECK(waitpid(child, &status, 0) == child && status == 0);
