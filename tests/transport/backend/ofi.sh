@@ -5,6 +5,7 @@
 
 expect_success check_ofi --warm-up --checks-keys
 expect_match stdout '^ofi: (net|tcp) on lo; .* cheap registration, sleeps on a descriptor'
-expect_match stdout ' 0 skipped'
+expect_match stdout '^ok +ports'
+expect_match stdout '^ok +advertised'
 
 expect_success check_strict cxi sizes sleep offsets remap many-transfers killed

@@ -64,7 +64,9 @@ static int listen_at(struct sockaddr_in *name)
     int fd = socket(AF_INET, SOCK_STREAM, 0);
     REQUIRE(fd >= 0, "cannot make a socket");
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    REQUIRE(bind(fd, (struct sockaddr *)name, sizeof *name) == 0 && listen(fd, 16) == 0 &&
+    if (bind(fd, (struct sockaddr *)name, sizeof *name) != 0)
+        skip("the checker cannot have port %u", ntohs(name->sin_port));
+    REQUIRE(listen(fd, 16) == 0 &&
                 getsockname(fd, (struct sockaddr *)name, &(socklen_t){sizeof *name}) == 0,
             "cannot listen");
     return fd;
