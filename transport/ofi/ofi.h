@@ -22,6 +22,9 @@ enum {
     QUEUE_ENTRIES = 4096,
 };
 
+/* Completions read at once. */
+enum { BATCH = 64 };
+
 #define MILLISECOND UINT64_C(1000000)
 
 struct endpoint {
@@ -185,6 +188,8 @@ unsigned transfers_advance(plait_rail *rail);
 /* progress.c */
 unsigned progress_poll(plait_rail *rail);
 int progress_arm(plait_rail *rail);
+/* Lets the provider work, and takes nothing out. True if the queue has entries. */
+bool progress_peek(struct fid_cq *cq);
 /* Empties the queue of a rail that is closing. */
 void progress_discard(struct fid_cq *cq);
 

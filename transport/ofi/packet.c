@@ -138,10 +138,10 @@ void packets_post_receives(plait_rail *rail)
 bool packets_add_receives(plait_rail *rail)
 {
     size_t most = min_size(rail->provider.info->rx_attr->size, MOST_RECEIVES);
-    if (rail->receives.count >= min_size(rail->peer_count + SPARE_RECEIVES, most))
-        return true;
-    if (!grow(rail, &rail->receives, most))
-        return false;
+    size_t spare = rail_has_trait(rail, TRAIT_HOARDS) ? BATCH : SPARE_RECEIVES;
+    while (rail->receives.count < min_size(rail->peer_count + spare, most))
+        if (!grow(rail, &rail->receives, most))
+            return false;
     packets_post_receives(rail);
     return true;
 }

@@ -53,10 +53,17 @@ static struct destination *find_destination(plait_rail *rail, const void *name, 
 static void outwait_predecessor(plait_rail_peer *peer)
 {
     plait_rail *rail = peer->rail;
+    struct transfers *transfers = &rail->transfers;
+    bool was_target =
+        transfers->initiator.ep && peer->destination->generation == transfers->generation;
+    if (!rail_has_trait(rail, TRAIT_SLOW_TO_NOTICE)) {
+        if (was_target)
+            progress_peek(transfers->initiator.cq);
+        return;
+    }
     uint64_t now = rail_now();
-    if (rail_has_trait(rail, TRAIT_SLOW_TO_NOTICE))
-        peer->send_backoff = (struct backoff){.since = now, .until = now + TIME_TO_NOTICE};
-    if (rail->transfers.initiator.ep && peer->destination->generation == rail->transfers.generation)
+    peer->send_backoff = (struct backoff){.since = now, .until = now + TIME_TO_NOTICE};
+    if (was_target)
         transfers_renew(rail);
 }
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    BATCH = 16,
+
     IDLE_INITIATOR_PERIOD = 4096, /* in polls; it must still notice connections that end */
     NAP_MS = 1,                   /* when the descriptor cannot tell of the next event */
     WARY_SLEEP_MS = 10
@@ -128,17 +128,16 @@ static int longest_sleep(const plait_rail *rail)
     return shorter(sleep_ms, (int)((left + MILLISECOND - 1) / MILLISECOND));
 }
 
-/* It drives progress, and takes nothing out. */
-static bool is_empty(struct fid_cq *cq)
+bool progress_peek(struct fid_cq *cq)
 {
     struct fi_cq_msg_entry unused;
-    return fi_cq_read(cq, &unused, 0) == -FI_EAGAIN;
+    return fi_cq_read(cq, &unused, 0) != -FI_EAGAIN;
 }
 
 static int try_wait(plait_rail *rail)
 {
     if (rail->main.doorbell)
-        return is_empty(rail->main.cq) ? 0 : -FI_EAGAIN;
+        return progress_peek(rail->main.cq) ? -FI_EAGAIN : 0;
     struct fid *queue = &rail->main.cq->fid;
     return rail->fd >= 0 ? fi_trywait(rail->fabric, &queue, 1) : 0;
 }
@@ -152,7 +151,7 @@ int progress_arm(plait_rail *rail)
     const struct endpoint *initiator = &rail->transfers.initiator;
     bool must_look = initiator->doorbell ||
                      (rail->transfers.posted_count > 0 && rail_has_trait(rail, TRAIT_SOCKETS));
-    if (must_look && !is_empty(initiator->cq))
+    if (must_look && progress_peek(initiator->cq))
         return 0;
     int error = try_wait(rail);
     if (error == -FI_EAGAIN)

@@ -237,7 +237,7 @@ static unsigned traits_of_offer(const struct fi_info *info)
     if (is_efa_direct(info))
         traits |= TRAIT_KNOWN_SOURCES;
     if (strstr(name, ";ofi_rxm"))
-        traits |= TRAIT_SLOW_TO_NOTICE;
+        traits |= TRAIT_SLOW_TO_NOTICE | TRAIT_HOARDS;
     if (has_core(name, native_tcp()) && FI_VERSION_LT(fi_version(), FI_VERSION(1, 19)))
         traits |= strchr(name, ';') ? TRAIT_NO_SLEEP : TRAIT_NO_TRYWAIT;
     if ((has_core(name, "net") || has_core(name, "tcp")) &&

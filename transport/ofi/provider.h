@@ -28,7 +28,9 @@ enum trait {
     /* Closing an endpoint in the middle of a read frees the read twice, in the domain's pool. */
     TRAIT_READS_SPOIL_DOMAIN = 1 << 8,
     /* It is layered over such a provider, and crashes on the second completion. */
-    TRAIT_READS_CRASH_CLOSE = 1 << 9
+    TRAIT_READS_CRASH_CLOSE = 1 << 9,
+    /* Each poll takes many packets off the network, and keeps those that find no receive. */
+    TRAIT_HOARDS = 1 << 10
 };
 
 struct provider {
