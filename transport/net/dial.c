@@ -19,7 +19,8 @@ static void give_up(const struct net_link *link, int error)
     ip_format(&ip, place);
     if (error == ECONNREFUSED || error == ECONNRESET || error == EPIPE)
         endpoint_gone(endpoint, PLAIT_PEER_UNREACHABLE,
-                      "has left or died: nothing answers at %s, port %u", place, peer.port);
+                      "has left or died: nothing answers at %s, port %u%s", place, peer.port,
+                      net_of(link)->is_advertised ? "; if it lives, check its `advertise`" : "");
     else if (error == EPROTO)
         endpoint_gone(
             endpoint, PLAIT_PEER_UNREACHABLE,

@@ -217,9 +217,10 @@ static void peers_call_the_advertised_address(void)
 {
     couple both;
     plait_request *send;
-    couple_create(&both, "", "advertise=127.0.0.9");
+    couple_create(&both, "advertise=127.0.0.1", "advertise=127.0.0.9");
     CHECK_OK(plait_tag_send(both.peers[0], NULL, 0, TAG(0), PLAIT_WITH(.request = &send)));
     CHECK_ERROR(couple_wait(&both, send), PLAIT_ERR_PEER, "nothing answers at 127.0.0.9");
+    CHECK(strstr(plait_last_error(), "check its `advertise`"));
     couple_destroy(&both);
 }
 
