@@ -5,13 +5,11 @@
 need_backends ucx
 module=$TEST_BUILD/.libs/plait-ucx.so
 
-# UCX hooks madvise when it is loaded, and TSan crashes in that hook whenever a thread ends.
-[[ ${TEST_SANITIZER-} != thread ]] || export UCX_MEM_EVENTS=no
-
 # Not `successor` and `redial`, which take a dead peer's port: UCX binds without SO_REUSEADDR, so
 # that port may stay closed for a minute.
-tcp_cases=(description sizes flood busy late-partner sleep replies offsets memory-kinds remap
-    many-transfers stale-key frozen killed never-reached reconnect ports garbage)
+# shellcheck disable=SC2034 # for the scripts that source this
+over_tcp=(--checks-keys description sizes flood busy late-partner sleep replies offsets
+    memory-kinds remap many-transfers stale-key frozen killed never-reached reconnect ports garbage)
 
 # UCX prints on standard output, and heads each line with "UCX" and a level.
 quietly() {
@@ -22,11 +20,6 @@ quietly() {
 # check_contract [OPTION...] [CASE...]
 check_contract() {
     quietly "$TEST_BUILD/tests/transport/backend/check-backend" "$module" "$@"
-}
-
-# check_tcp [OPTION...]
-check_tcp() {
-    check_contract --checks-keys "$@" "${tcp_cases[@]}"
 }
 
 # check_quirks tcp|rdma
