@@ -11,10 +11,11 @@ expect_match stderr 'no RDMA provider on absent0, only: .*tcp'
 FI_PROVIDER_PATH=$TEST_BUILD/tests/fakes/.libs expect_success check_ofi --rdma --device strict1 description
 expect_match stdout '^ofi: strict on strict1, with RDMA'
 
-# Each of its endpoints clears 100 MB, so these are only the cases in which it differs.
+expect_success check_ofi --warm-up --checks-keys
+# Each endpoint of rxm's clears 100 MB, so these are only the cases in which it differs.
 expect_success check_ofi --warm-up --checks-keys --provider 'tcp;ofi_rxm' \
     sizes busy sleep offsets stale-key frozen half-read killed successor redial ports advertised garbage
-expect_success check_ofi --warm-up --thorough sizes sleep garbage
+expect_success check_ofi --warm-up --thorough sizes
 
 expect_success check_strict verbs
 expect_match stdout 'registrations not cached'
