@@ -94,13 +94,16 @@ static bool next_round(struct strand *strand)
     int64_t stride = 1;
     for (unsigned round = 1; round < strand->round; round++)
         stride *= radix;
-    if (stride < core) {
-        partials_absorb(strand);
-        exchange(strand, pairing, (int)stride, factor_at(core, radix, stride));
-        return true;
-    }
     char *dst = strand->collective->dst;
     struct span span = strand_span(strand);
+    if (stride < core) {
+        int factor = factor_at(core, radix, stride);
+        partials_absorb(strand);
+        if (stride * factor == core)
+            partials_land_in(strand, span_start(dst, span));
+        exchange(strand, pairing, (int)stride, factor);
+        return true;
+    }
     partials_finish(strand, span_start(dst, span), group->whole->size);
     if (pairing.is_paired)
         strand_send(strand, group->rank + 1, dst, span);

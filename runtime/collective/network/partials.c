@@ -31,6 +31,15 @@ void partials_expect(struct strand *strand, int from, size_t count)
     strand->expected_before += from < strand->group->rank;
 }
 
+/* An inbox is registered for good, so RDMA does better with that. */
+void partials_land_in(struct strand *strand, char *dst)
+{
+    const struct plan *plan = strand->plan;
+    const char *own = span_start(strand->own, partial_span(strand, strand->part));
+    if (plan->partial_element == plan->element && own != dst && !strand->group->world->has_rdma)
+        strand->landing = dst;
+}
+
 /* Lists the operands in order, empties the inboxes, and returns how many there are. */
 static size_t take_operands(struct strand *strand, const void **operands)
 {
@@ -39,6 +48,7 @@ static size_t take_operands(struct strand *strand, const void **operands)
         operands[i + (i >= strand->expected_before)] = partials_inbox(strand, i);
     operands[strand->expected_before] = span_start(strand->own, partial_span(strand, strand->part));
     strand->expected = strand->expected_before = 0;
+    strand->landing = NULL;
     return count;
 }
 

@@ -27,7 +27,8 @@ static inline double plan_partial_bytes(const struct plan *plan)
 
 static inline char *partials_inbox(const struct strand *strand, size_t index)
 {
-    return strand_buffer(strand, 1 + index);
+    return index == 0 && strand->landing != NULL ? strand->landing
+                                                 : strand_buffer(strand, 1 + index);
 }
 
 static inline char *partials_spare(const struct strand *strand)
@@ -41,6 +42,9 @@ void partials_send(const struct strand *strand, int to, struct range range);
 /* Posts the receive of an operand into the next inbox. Where the order of operands matters, their
  * senders must be expected in rank order. */
 void partials_expect(struct strand *strand, int from, size_t count);
+/* Before the last operands are expected: lets the first land in `dst` if it can, so that the fold
+ * passes over one buffer fewer. */
+void partials_land_in(struct strand *strand, char *dst);
 /* Combines `part` with the operands that have come, if any. */
 void partials_absorb(struct strand *strand);
 /* The same, for the last time. The result stands for so many members. */

@@ -38,6 +38,7 @@ struct strand {
     const char *own;
     struct range part;
     unsigned expected, expected_before;
+    char *landing; /* stands in for the first inbox, or is NULL */
 };
 
 /* Planning */
