@@ -1,4 +1,5 @@
 /* Chooses a backend and its devices, and says what each backend could do. */
+#include "net/hardware.h"
 #include "net/module.h"
 #include "net/net.h"
 
@@ -25,7 +26,7 @@ struct search {
 static struct search begin_search(const struct net *net, const char *const *nics)
 {
     struct search search = {.net = net, .settings = net->base.worker->settings, .nics = nics};
-    hardware_find_rdma(search.hardware);
+    hardware_find_rdma(DEVICE_CLASSES, search.hardware);
     return search;
 }
 
@@ -136,7 +137,7 @@ static void list_candidates(const struct search *search, unsigned among, bool ne
     bool has_provider = setting_unless_auto(search->settings, SETTING_PROVIDER) != NULL;
     if (among & TRANSPORT_AUTO)
         among |= has_provider ? TRANSPORT_OFI : TRANSPORT_OFI | TRANSPORT_UCX;
-    bool ucx_leads = needs_rdma && !has_provider && strncmp(search->hardware, "mlx", 3) == 0;
+    bool ucx_leads = needs_rdma && !has_provider && hardware_is_nvidias(search->hardware);
     candidates->count = 0;
     if ((among & TRANSPORT_MODULE) && find_module_path(search->settings, candidates->path))
         candidates->names[candidates->count++] = candidates->path;

@@ -1,5 +1,6 @@
 /* Where a worker can be called, from the `interface`, `ports` and `advertise` settings. */
 #include "core/address.h"
+#include "net/hardware.h"
 #include "net/net.h"
 
 #include <errno.h>
@@ -76,7 +77,7 @@ bool listener_open(struct net *net)
         !start_listening(net, &fields.port))
         return false;
     char device[HARDWARE_NAME_BYTES];
-    fields.has_rdma = hardware_find_rdma(device);
+    fields.has_rdma = hardware_find_rdma(DEVICE_CLASSES, device);
     memcpy(fields.ip, &net->advertised, sizeof fields.ip);
     address_store(fields, &worker->address);
     return true;

@@ -5,6 +5,7 @@ libplait_transport_la_SOURCES += \
 	%D%/fabric.c \
 	%D%/frames.c \
 	%D%/hardware.c \
+	%D%/hardware.h \
 	%D%/ip.c \
 	%D%/ip.h \
 	%D%/line.c \

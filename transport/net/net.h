@@ -141,11 +141,6 @@ bool fabric_load_named(struct net *net);
 void fabric_close(struct fabric *fabric);
 bool fabric_describe(struct backend *base, size_t index, plait_transport_info *info);
 
-/* hardware.c */
-enum { HARDWARE_NAME_BYTES = 64 };
-/* Whether the machine has an RDMA device, and the name of one. */
-bool hardware_find_rdma(char name[HARDWARE_NAME_BYTES]);
-
 /* listener.c */
 /* Chooses the interfaces, listens, and enters the place in the worker's address. */
 bool listener_open(struct net *net);

@@ -2,6 +2,7 @@
 #include "clock.h"
 #include "core/address.h"
 #include "couple.h"
+#include "net/hardware.h"
 #include "net/ip.h"
 #include "net/protocol.h"
 #include "support/random.h"
@@ -9,6 +10,7 @@
 #include <errno.h>
 #include <ifaddrs.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 static uint16_t port_of(const plait_worker *worker)
 {
@@ -305,6 +307,28 @@ static void without_a_default_route_the_interface_leads_to_other_hosts(void)
     pretended_interfaces = NULL;
 }
 
+static void like_machines_name_the_same_rdma_device(void)
+{
+    static const char *const steps[][2] = {{"infiniband", ""},
+                                           {"infiniband/rxe1", "rxe1"},
+                                           {"infiniband/irdma0", "irdma0"},
+                                           {"infiniband/mlx5_1", "mlx5_1"},
+                                           {"infiniband/bnxt_re0", "mlx5_1"},
+                                           {"infiniband/mlx5_0", "mlx5_0"},
+                                           {"cxi", "mlx5_0"},
+                                           {"cxi/cxi0", "cxi0"}};
+    char classes[256];
+    const char *scratch = getenv("TMPDIR");
+    snprintf(classes, sizeof classes, "%s/classes.XXXXXX", scratch != NULL ? scratch : "/tmp");
+    CHECK(mkdtemp(classes) != NULL && chdir(classes) == 0);
+    for (size_t i = 0; i < COUNT(steps); i++) {
+        char name[HARDWARE_NAME_BYTES];
+        CHECK_EQUAL(mkdir(steps[i][0], 0700), 0);
+        CHECK_EQUAL(hardware_find_rdma(classes, name), *steps[i][1] != '\0');
+        CHECK(strcmp(name, steps[i][1]) == 0);
+    }
+}
+
 /* Key and messages count up from 0. The digests are from `openssl mac SIPHASH`. */
 static void the_proof_is_siphash(void)
 {
@@ -337,6 +361,7 @@ int main(int argc, char **argv)
         ALONE(loopback_never_leads_to_another_machine),
         ALONE(ports_and_subnets_read_as_people_write_them),
         ALONE(without_a_default_route_the_interface_leads_to_other_hosts),
+        ALONE(like_machines_name_the_same_rdma_device),
         ALONE(the_proof_is_siphash),
     };
     return run_cases(cases, COUNT(cases), argc, argv);

@@ -8,7 +8,7 @@ check_PROGRAMS += %D%/callers %D%/fabrics %D%/silences
 TESTS += %D%/callers %D%/fabrics %D%/silences
 
 %C%_callers_SOURCES = %D%/callers.c %D%/clock.c %D%/clock.h %D%/couple.c %D%/couple.h \
-	transport/core/address.c transport/net/ip.c transport/net/siphash.c
+	transport/core/address.c transport/net/hardware.c transport/net/ip.c transport/net/siphash.c
 %C%_callers_CPPFLAGS = $(INTERNAL_CPPFLAGS) -I$(srcdir)
 %C%_callers_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=getifaddrs,--wrap=freeifaddrs
 %C%_callers_LDADD = $(CONFORMANCE_LIBS)
