@@ -28,3 +28,16 @@ grep -qF "$("$PKG_CONFIG" --modversion plait)" stdout || fail "plait info shows 
 # The command finds the benchmark program that was installed with it.
 expect_success "$plait" bench --help
 expect_match stdout latency
+
+# The library finds the backends that were installed with it.
+for backend in ofi ucx; do
+    [[ -e $TEST_BUILD/plait-$backend.la ]] || continue
+    PLAIT_TRANSPORT=$backend expect_success "$plait" run -n 2 ./core-api
+    expect_match stdout '^2 ranks, whose numbers sum to 1$'
+done
+
+# And a third party's needs only the installed header.
+compile_with plait-transport c -shared -fPIC -D_GNU_SOURCE -o datagram.so \
+    "$TEST_SOURCE/examples/backend/datagram.c"
+PLAIT_TRANSPORT=$PWD/datagram.so expect_success "$plait" run -n 2 ./core-api
+expect_match stdout '^2 ranks, whose numbers sum to 1$'
