@@ -64,19 +64,12 @@ static unsigned faults_of(const struct link *link, const struct criteria *criter
         [FAULT_SILENT] = link->silences > 0,
         [FAULT_WRONG_DATA] = link->wrong_bytes > 0,
         [FAULT_MIN_BANDWIDTH] =
-            link->bandwidth.count &&
-            link->bandwidth
-                .least<criteria->min_bandwidth, [FAULT_MAX_LATENCY] = link->latency.most>
-                    criteria->max_latency,
-        [FAULT_BASELINE_BANDWIDTH] =
-            bandwidth<LEAST_OF_BASELINE_BANDWIDTH * before.bandwidth, [FAULT_BASELINE_LATENCY] =
-                                                                          latency>
-                MOST_OF_BASELINE_LATENCY *
-            before.latency,
-        [FAULT_LOW_BANDWIDTH] =
-            bandwidth<LEAST_OF_USUAL_BANDWIDTH * usual.bandwidth, [FAULT_HIGH_LATENCY] = latency>
-                MOST_OF_USUAL_LATENCY *
-            usual.latency,
+            link->bandwidth.count && (link->bandwidth.least < criteria->min_bandwidth),
+        [FAULT_MAX_LATENCY] = (link->latency.most > criteria->max_latency),
+        [FAULT_BASELINE_BANDWIDTH] = (bandwidth < LEAST_OF_BASELINE_BANDWIDTH * before.bandwidth),
+        [FAULT_BASELINE_LATENCY] = (latency > MOST_OF_BASELINE_LATENCY * before.latency),
+        [FAULT_LOW_BANDWIDTH] = (bandwidth < LEAST_OF_USUAL_BANDWIDTH * usual.bandwidth),
+        [FAULT_HIGH_LATENCY] = (latency > MOST_OF_USUAL_LATENCY * usual.latency),
     };
     unsigned bits = 0;
 

@@ -1,4 +1,5 @@
 #include "collective/hierarchy/hierarchy.h"
+#include "collective/node/board.h"
 
 /* Cost */
 
@@ -33,10 +34,18 @@ static bool may_reduce_by_node(const struct problem *problem)
            !(problem->averages && problem->dtype == PLAIT_FLOAT16);
 }
 
+/* A part cannot turn to messages, so an element must fit on every node's board. The emptiest node
+ * has the shortest buffers, and the fullest the narrowest lanes. */
+static bool fits_every_board(const struct problem *problem, int width)
+{
+    return problem->element <= (width > 1 ? board_lane_bytes(problem->layout.most)
+                                          : board_buffer_bytes(problem->layout.fewest));
+}
+
 double stages_cost(const struct problem *problem, const struct recipe *recipe, int width)
 {
     if (!problem->layout.has_boards || recipe == NULL || !problem->knows_shares ||
-        !may_reduce_by_node(problem))
+        !may_reduce_by_node(problem) || !fits_every_board(problem, width))
         return INFINITY;
     struct outline outline = recipe->outline(problem);
     if (outline.segments == 0)

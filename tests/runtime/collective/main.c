@@ -24,6 +24,7 @@ static const struct {
     CASE(counts),
     CASE(megabytes),
     CASE(user_ops),
+    CASE(wide_elements),
     CASE(same_bits),
     CASE(half_accumulation),
     CASE(algorithms),

@@ -111,3 +111,18 @@ void test_user_ops(struct team *team)
     if (team->size <= (team->effort > 1 ? 5 : 3))
         check_user_op(team, PLAIT_UINT8, MIB + 4099);
 }
+
+/* Too wide for a lane, and for the stage of a board of up to 32 members. */
+void test_wide_elements(struct team *team)
+{
+    struct user_op user;
+    user_op_create(&user, team->world, PLAIT_UINT8, team->size > 32 ? 66000 : 40000, NULL);
+    for (size_t count = 0; count < 2; count++) {
+        struct spec spec = team_draw_spec(team, ALLREDUCE, 0);
+        spec.user = &user;
+        spec.dtype = PLAIT_UINT8;
+        spec.count = count;
+        team_check(team, &spec);
+    }
+    CHECK_OK(plait_op_free(team->world, user.op));
+}

@@ -6,3 +6,4 @@ conform -n 9 --hosts 3 -- random:4,5,6,7,8,9,2s,3s,7s forms:5 user_ops:7,6s type
     half_accumulation:3+2
 conform -n 3 --hosts 3 -- counts:3 megabytes:2 forms:2 user_ops:2
 conform -n 5 --hosts 2 -- same_bits
+PLAIT_ALGORITHM=striped conform -n 4 --hosts 2 -- wide_elements

@@ -49,6 +49,7 @@ uint64_t digest(const void *data, size_t bytes);
 
 /* results.c */
 test_case test_forms, test_random, test_types, test_counts, test_megabytes, test_user_ops;
+test_case test_wide_elements;
 /* rounding.c */
 test_case test_same_bits, test_half_accumulation;
 /* algorithms.c */

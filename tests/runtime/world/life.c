@@ -55,7 +55,9 @@ static void restart(void)
 
 static void no_finalize(void)
 {
-    join();
+    static plait_world *volatile kept; /* or LeakSanitizer objects */
+    kept = join();
+    CHECK(kept != NULL);
 }
 
 static void late(void)
