@@ -142,7 +142,6 @@ static void handlers_reply_to_each_other_and_to_themselves(void)
 static void try_to_block(void *context, plait_endpoint *from, const void *data, size_t bytes)
 {
     side *self = context;
-    plait_request *request;
     const plait_status deadlock = PLAIT_ERR_DEADLOCK;
     CHECK_ERROR(plait_tag_recv(self->worker, from, NULL, 0, TAG(1), NULL, NULL), deadlock,
                 "callback");
@@ -151,8 +150,8 @@ static void try_to_block(void *context, plait_endpoint *from, const void *data, 
                  deadlock);
     CHECK_STATUS(plait_worker_destroy(self->worker, NULL), deadlock);
     CHECK_EQUAL(plait_worker_progress(self->worker), 0);
-    CHECK_OK(plait_tag_send(from, NULL, 0, TAG(3), PLAIT_WITH(.request = &request)));
-    CHECK_OK(plait_wait(request));
+    /* A fabric may be too busy to take it at once, so it cannot be waited for here. */
+    CHECK_OK(plait_tag_send(from, NULL, 0, TAG(3), PLAIT_WITH(.on_complete = release)));
 }
 
 static void blocking_in_a_callback_is_refused_and_leaves_no_trace(side *self)

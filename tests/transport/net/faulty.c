@@ -11,7 +11,6 @@
 enum { VICTIM = 4, MOST_RAILS = 16 };
 
 static struct faults {
-    plait_rail *rail;
     char name[32];
     unsigned sent;
     plait_rail_events events; /* what the sound backend is given */
@@ -23,12 +22,20 @@ static struct faults {
     unsigned polls_until_failure;
 } all_faults[MOST_RAILS];
 
+/* Apart from the rest, since every thread searches these. */
+static _Atomic(plait_rail *) all_rails[MOST_RAILS];
+
+static size_t slot_of(const plait_rail *rail)
+{
+    size_t slot = 0;
+    while (all_rails[slot] != rail)
+        slot++;
+    return slot;
+}
+
 static struct faults *faults_of(const plait_rail *rail)
 {
-    struct faults *faults = all_faults;
-    while (faults->rail != rail)
-        faults++;
-    return faults;
+    return &all_faults[slot_of(rail)];
 }
 
 static bool has(const struct faults *faults, const char *name)
@@ -65,7 +72,8 @@ static plait_rail *open_faulty(const plait_rail_params *params, plait_rail_info 
         faults->events.context = faults;
         changed.events = &faults->events;
     }
-    faults->rail = open_rail(&changed, info, reason);
+    plait_rail *rail = open_rail(&changed, info, reason);
+    all_rails[slot_of(NULL)] = rail;
     signal(SIGINT, ignore);
     if (params->device != NULL)
         info->device = strchr(params->device, 'a') ? "a" : strchr(params->device, 'b') ? "b" : "c";
@@ -79,12 +87,12 @@ static plait_rail *open_faulty(const plait_rail_params *params, plait_rail_info 
         info->payload_bytes = 100;
     if (has(faults, "unwatchable"))
         info->fd = -1;
-    return faults->rail;
+    return rail;
 }
 
 static void close_faulty(plait_rail *rail)
 {
-    faults_of(rail)->rail = NULL;
+    all_rails[slot_of(rail)] = NULL;
     close_rail(rail);
 }
 
