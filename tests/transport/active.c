@@ -101,7 +101,7 @@ static void a_peer_that_floods_a_missing_handler_is_cut_off(side *self)
     void *data = blank(MIB);
     plait_status status = PLAIT_OK;
     size_t sent = 0;
-    while (status == PLAIT_OK && sent++ < 100)
+    for (; status == PLAIT_OK; sent++) /* over a network the news takes a while */
         status = plait_am_send(self->peer, ID, data, MIB, NULL);
     CHECK_STATUS(status, PLAIT_ERR_PEER);
     CHECK(sent * MIB > (size_t)2 * PLAIT_AM_MAX_BYTES);
