@@ -23,6 +23,13 @@ link set $nic up
 END
 }
 
+# await_link NAMESPACE INTERFACE: the kernel takes up to a second to note that a link has come up.
+await_link() {
+    until ip -n "$1" link show "$2" | grep 'state UP' >/dev/null; do
+        sleep 0.02
+    done
+}
+
 # A sleeping process holds the host's namespaces. `ip netns exec` also gives it its own /sys.
 boot() {
     ip netns exec "$1" unshare --uts --ipc sh -ec "
@@ -55,6 +62,12 @@ for ((i = 1; i <= hosts; i++)); do
         plug "$i" "$nic"
     done
     boot "h$i"
+done
+for ((i = 1; i <= hosts; i++)); do
+    for ((nic = 0; nic < nics; nic++)); do
+        await_link "h$i" "net$nic"
+        await_link "${switches[nic]}" "h$i"
+    done
 done
 
 # Like ssh, `on` joins its arguments and gives them to a shell. mpirun relies on that.
