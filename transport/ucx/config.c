@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
 
 enum { NAME_BYTES = 64, NUMBER_BYTES = 16 };
 
@@ -120,6 +122,20 @@ static void suit_soft_roce(struct config *config)
         suggest(config, "RC_RETRY_COUNT", "6");
 }
 
+static bool kernel_copies_pinned_pages_on_fork(void)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "5.13") >= 0;
+}
+
+/* Verbs' own care for forks hides registered pages from the child. UCX registers parts of malloc's
+ * heap, so the child would crash in malloc or free. */
+static void suit_forks(struct config *config)
+{
+    if (kernel_copies_pinned_pages_on_fork() && !user_set("IB_FORK_INIT"))
+        impose(config, names_take_prefixes() ? "IB_FORK_INIT" : "FORK_INIT", "n");
+}
+
 ucs_status_t context_for_rdma(plait_rail *rail, const struct rdma_port *port,
                               const char *transports)
 {
@@ -130,6 +146,7 @@ ucs_status_t context_for_rdma(plait_rail *rail, const struct rdma_port *port,
         return UCS_ERR_NO_MEMORY;
     struct config config = begin(completed, rail->device);
     free(completed);
+    suit_forks(&config);
     if (port->is_soft_roce)
         suit_soft_roce(&config);
     return finish(&config, rail, UCP_FEATURE_RMA);

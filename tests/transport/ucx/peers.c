@@ -226,12 +226,26 @@ int __lsan_is_turned_off(void)
 }
 
 /* The script that runs this looks for UCX's complaints. */
+static unsigned count_mappings_hidden_from_children(void)
+{
+    unsigned count = 0;
+    char line[1024];
+    FILE *mappings = fopen("/proc/self/smaps", "r");
+    assert_non_null(mappings);
+    while (fgets(line, sizeof line, mappings) != NULL)
+        count += strncmp(line, "VmFlags:", 8) == 0 && strstr(line, " dc") != NULL;
+    fclose(mappings);
+    return count;
+}
+
 void a_forked_child_exits_quietly(void **state)
 {
     (void)state;
     struct side a, b;
     open_and_meet(&a, &b);
     struct area local = area_new(&a, 1 << 16, 'a'), remote = area_new(&b, 1 << 16, 'b');
+    if (uses_rdma)
+        assert_int_equal(count_mappings_hidden_from_children(), 0);
     fflush(NULL);
     pid_t child = fork();
     is_child = child == 0;
