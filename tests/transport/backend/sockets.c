@@ -75,6 +75,8 @@ static int listen_at(struct sockaddr_in *name)
 static int call(const struct sockaddr_in *name, struct sockaddr_in from)
 {
     int fd = socket(AF_INET, SOCK_STREAM, 0);
+    /* Or its port would be closed to the gateway for a minute afterwards. */
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     REQUIRE(fd >= 0 && bind(fd, (struct sockaddr *)&from, sizeof from) == 0 &&
                 connect(fd, (const struct sockaddr *)name, sizeof *name) == 0,
             "cannot call the rail's port");
