@@ -132,8 +132,10 @@ static bool kernel_copies_pinned_pages_on_fork(void)
  * heap, so the child would crash in malloc or free. */
 static void suit_forks(struct config *config)
 {
-    if (kernel_copies_pinned_pages_on_fork() && !user_set("IB_FORK_INIT"))
-        impose(config, names_take_prefixes() ? "IB_FORK_INIT" : "FORK_INIT", "n");
+    if (!kernel_copies_pinned_pages_on_fork() || user_set("IB_FORK_INIT"))
+        return;
+    impose(config, names_take_prefixes() ? "IB_FORK_INIT" : "FORK_INIT", "n");
+    atomic_store(&log_forks_are_safe, true);
 }
 
 ucs_status_t context_for_rdma(plait_rail *rail, const struct rdma_port *port,

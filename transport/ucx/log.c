@@ -15,6 +15,7 @@ static const char prefix[] = "UCX: ";
 
 _Thread_local plait_rail *log_owner;
 atomic_bool log_has_stray_line;
+atomic_bool log_forks_are_safe;
 
 /* The last line from UCX's thread, on which plait must not be called. */
 static char stray_line[LINE_BYTES];
@@ -72,9 +73,11 @@ static ucs_log_func_rc_t take_line(const char *file, unsigned number, const char
                                    const ucs_log_component_config_t *component, const char *format,
                                    va_list arguments)
 {
-    (void)file, (void)number, (void)function, (void)component;
+    (void)file, (void)number, (void)component;
     if (level == UCS_LOG_LEVEL_FATAL || level == UCS_LOG_LEVEL_PRINT)
         return UCS_LOG_FUNC_RC_CONTINUE;
+    if (atomic_load(&log_forks_are_safe) && strcmp(function, "uct_ib_fork_warn") == 0)
+        return UCS_LOG_FUNC_RC_STOP;
     char line[LINE_BYTES] = "";
     char *text = stpcpy(line, prefix);
     vsnprintf(text, sizeof line - sizeof prefix, format, arguments);

@@ -105,6 +105,7 @@ static inline bool range_holds(uint64_t base, uint64_t length, uint64_t address,
 /* Whose call into UCX this thread is in. */
 extern _Thread_local plait_rail *log_owner;
 extern atomic_bool log_has_stray_line;
+extern atomic_bool log_forks_are_safe; /* so UCX's warning at each fork is false */
 
 void log_install(void);
 void log_stray_line(plait_rail *rail);

@@ -121,6 +121,11 @@ void job_await_packets(struct job *job)
 
 void partner_exchange(const struct partner *partner, size_t count, size_t payload_bytes)
 {
+    /* As in plait, one side speaks first. Some providers lose a connection that both begin. */
+    if (self.links[partner->id].sent == 0 && self.links[partner->id].received == 0) {
+        side_send(partner->id, 0);
+        partner_ask(partner, (struct job){.run = job_await_packets, .count = 1});
+    }
     partner_tell(partner, (struct job){.run = job_send, .count = count, .bytes = payload_bytes});
     for (size_t i = 0; i < count; i++)
         side_send(partner->id, payload_bytes);

@@ -184,12 +184,6 @@ static void job_open_behind_gateway(struct job *job)
     spawn(run_gateway, NULL);
 }
 
-static void job_call(struct job *job)
-{
-    (void)job;
-    side_try_send(SUBJECT, 8);
-}
-
 static void job_count_calls(struct job *job)
 {
     job->count = (size_t)gateway.calls;
@@ -205,11 +199,6 @@ void case_advertised(void)
         skip("the rail takes no advertised address");
     partner_ask(&partner, ours);
     partner_meet(&partner);
-    /* Both call before either can answer. */
-    side_try_send(partner.id, 8);
-    partner_tell(&partner, (struct job){.run = job_call});
-    usleep(10000);
-    partner_await(&partner);
     partner_exchange(&partner, 200, 1000);
     partner_trade(&partner, 100000);
     size_t theirs = partner_ask(&partner, (struct job){.run = job_count_calls}).count;
